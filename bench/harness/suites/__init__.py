@@ -1,0 +1,15 @@
+"""The suites, in the order in which they run."""
+
+from . import backfill, files, live, spam_filter
+
+SUITES = {
+    "kafka": backfill.kafka,
+    "files": files.formats,
+    "shapes": files.shapes,
+    "stress": backfill.stress,
+    "filter": spam_filter.run,
+    "live": live.run,
+    "scaling": backfill.scaling,
+}
+
+CASES = (*backfill.CASES, *files.CASES, *live.CASES)

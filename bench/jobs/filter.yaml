@@ -1,0 +1,6 @@
+jobs:
+  $name:
+    service: filter
+    input: { topic: $topic }
+    field: $user
+    allow: { file: "$allow_list" }
