@@ -1,0 +1,160 @@
+//! HyperLogLog (Flajolet, Fusy, Gandouet and Meunier, 2007), with Ertl's estimator (2017), which needs no bias table.
+//!
+//! The answer depends only on the set of keys: not on their order, on repeats, or on how sketches were merged.
+//! Keys are hashed and registers chosen as in Apache DataSketches, so that the two could be exchanged.
+
+use serde::{Deserialize, Serialize};
+use weirstat_service::{EXACT_UP_TO, Estimate, Map};
+
+const HASH_SEED: u32 = 9001;
+const RANK_BITS: u32 = 6;
+const MAX_RANK: usize = (1 << RANK_BITS) - 1;
+/// Standard errors to either side. The normal curve gives 97% for it, which leaves room for the skew of the real one.
+const SPREAD: f64 = 2.17;
+
+/// The logarithm of the number of registers.
+#[derive(Clone, Copy)]
+pub struct Precision(u8);
+
+impl Precision {
+    /// The error is the least that can be had.
+    pub fn for_error(error: f64) -> Result<Self, f64> {
+        let finest = Self(24);
+        let enough = (8..=finest.0).map(Self).find(|precision| precision.error() / (1.0 - precision.error()) <= error);
+        enough.ok_or((finest.error() * 1e4).ceil() / 1e4)
+    }
+
+    pub fn registers(self) -> usize {
+        1 << self.0
+    }
+
+    fn error(self) -> f64 {
+        SPREAD * 1.04 / (self.registers() as f64).sqrt()
+    }
+
+    /// The register and rank of a fingerprint.
+    #[inline]
+    fn split(self, fingerprint: u64) -> (u32, u8) {
+        ((fingerprint >> RANK_BITS) as u32 & (self.registers() as u32 - 1), fingerprint as u8 & MAX_RANK as u8)
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum HyperLogLog {
+    /// Sorted fingerprints, while they are few.
+    Exact(Vec<u64>),
+    /// The registers that are not zero, while that is smaller than all of them.
+    Sparse(#[serde(with = "gaps")] Map<u32, u8>),
+    Dense(#[serde(with = "serde_bytes")] Vec<u8>),
+}
+
+impl Default for HyperLogLog {
+    fn default() -> Self {
+        Self::Exact(Vec::new())
+    }
+}
+
+impl HyperLogLog {
+    #[inline]
+    pub fn update(&mut self, key: &str, precision: Precision) {
+        let (low, high) = mur3::murmurhash3_x64_128(key.as_bytes(), HASH_SEED);
+        let rank = u64::from(high.leading_zeros() + 1).min(MAX_RANK as u64);
+        self.insert(low << RANK_BITS | rank, precision);
+    }
+
+    #[inline]
+    fn insert(&mut self, fingerprint: u64, precision: Precision) {
+        let Self::Exact(known) = self else { return self.raise(precision.split(fingerprint), precision) };
+        if let Err(at) = known.binary_search(&fingerprint) {
+            if known.len() < EXACT_UP_TO {
+                return known.insert(at, fingerprint);
+            }
+            self.take_over(Self::Sparse(Map::default()), precision);
+            self.raise(precision.split(fingerprint), precision);
+        }
+    }
+
+    #[inline]
+    fn raise(&mut self, (register, rank): (u32, u8), precision: Precision) {
+        let held = match self {
+            Self::Dense(ranks) => &mut ranks[register as usize],
+            Self::Sparse(ranks) if ranks.len() < precision.registers() / 20 => ranks.entry(register).or_default(),
+            _ => {
+                self.take_over(Self::Dense(vec![0; precision.registers()]), precision);
+                return self.raise((register, rank), precision);
+            }
+        };
+        *held = rank.max(*held);
+    }
+
+    /// Moves into a roomier form.
+    #[cold]
+    fn take_over(&mut self, roomier: Self, precision: Precision) {
+        let old = std::mem::replace(self, roomier);
+        self.merge(&old, precision);
+    }
+
+    pub fn merge(&mut self, other: &Self, precision: Precision) {
+        match (&mut *self, other) {
+            (_, Self::Exact(fingerprints)) => fingerprints.iter().for_each(|&one| self.insert(one, precision)),
+            (Self::Dense(ranks), Self::Dense(others)) => {
+                ranks.iter_mut().zip(others).for_each(|(rank, &other)| *rank = other.max(*rank));
+            }
+            (Self::Exact(_), _) | (_, Self::Dense(_)) => self.take_over(other.clone(), precision),
+            (_, Self::Sparse(others)) => others.iter().for_each(|(&at, &rank)| self.raise((at, rank), precision)),
+        }
+    }
+
+    pub fn estimate(&self, precision: Precision) -> Estimate {
+        let mut with_rank = [0u32; MAX_RANK + 1];
+        let count = |rank: &u8| with_rank[usize::from(*rank) & MAX_RANK] += 1;
+        match self {
+            Self::Exact(known) => return Estimate::exact(known.len() as f64),
+            Self::Sparse(ranks) => ranks.values().for_each(count),
+            Self::Dense(ranks) => ranks.iter().for_each(count),
+        }
+        let registers = precision.registers() as f64;
+        let empty = registers - f64::from(with_rank[1..].iter().sum::<u32>());
+        let filled = with_rank[1..].iter().rev().fold(0.0, |sum, &count| (sum + f64::from(count)) / 2.0);
+        let estimate = registers * registers / (2.0 * 2f64.ln() * (filled + registers * sigma(empty / registers)));
+        let at_least = |count: f64| count.max(EXACT_UP_TO as f64 + 1.0);
+        let (lower, upper) = (estimate / (1.0 + precision.error()), estimate / (1.0 - precision.error()));
+        Estimate::between(at_least(lower.floor()), at_least(estimate.round()), at_least(upper.ceil()))
+    }
+
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Exact(known) => known.capacity() * size_of::<u64>(),
+            Self::Sparse(ranks) => ranks.allocation_size(),
+            Self::Dense(ranks) => ranks.capacity(),
+        }
+    }
+}
+
+/// Ertl's correction for empty registers: x + the sum over k from 1 of x^(2^k) 2^(k-1).
+fn sigma(share_empty: f64) -> f64 {
+    let terms = std::iter::successors(Some((share_empty * share_empty, 1.0)), |(x, scale)| Some((x * x, scale * 2.0)));
+    share_empty + terms.take(64).map(|(x, scale)| x * scale).sum::<f64>()
+}
+
+/// Stores sparse registers in order, each as its distance from the last, which takes about two bytes.
+mod gaps {
+    use super::*;
+
+    pub fn serialize<S: serde::Serializer>(ranks: &Map<u32, u8>, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut packed: Vec<u32> = ranks.iter().map(|(&at, &rank)| at << RANK_BITS | u32::from(rank)).collect();
+        packed.sort_unstable();
+        let mut last = 0;
+        serializer.collect_seq(packed.into_iter().map(|next| next - std::mem::replace(&mut last, next)))
+    }
+
+    pub fn deserialize<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Map<u32, u8>, D::Error> {
+        let mut packed = 0u32;
+        let unpack = |gap| {
+            packed = packed.wrapping_add(gap);
+            (packed >> RANK_BITS, packed as u8 & MAX_RANK as u8)
+        };
+        Ok(Vec::<u32>::deserialize(deserializer)?.into_iter().map(unpack).collect())
+    }
+}

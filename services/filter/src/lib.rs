@@ -1,0 +1,95 @@
+//! Lets records through by a list of keys, or by `where` alone.
+
+mod list;
+mod members;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use weirstat_service::{Builder, Columns, Event, Gate, Key, List, ListSource, Problem, Reject, Service, Share, Work};
+
+use list::{KeyList, Policy};
+
+/// Lets records through by an `allow` list, a `deny` list, or `where` alone.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    /// The key to look up. A null is on no list.
+    field: Option<Columns>,
+    /// Only records whose key is on this list pass. It is held in a Bloom filter, so a few others pass too.
+    allow: Option<ListSource>,
+    /// Records whose key is on this list are blocked. It is held exactly.
+    deny: Option<ListSource>,
+    /// The share of unlisted keys that may be taken for listed ones; 0.0001 by default for `allow`. Setting it lets
+    /// a `deny` list that outgrows `memory` become a Bloom filter, where the job would otherwise stop.
+    error: Option<Share>,
+    /// Whether keys that differ only in case are the same.
+    #[serde(default = "yes")]
+    ignore_case: bool,
+    /// Whether to write the records that the list turns down (or `where`, if there is no list) to
+    /// `weirstat.JOB.blocked`.
+    #[serde(default = "yes")]
+    keep_blocked: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+impl Service for Settings {
+    const NAME: &str = "filter";
+    const TRIALS: &[&str] =
+        &["where: amount > 3", "field: key, deny: {topic: list}", "field: key, allow: {topic: list}"];
+
+    fn build(self, job: &mut Builder) -> Result<Work, Problem> {
+        let listed = match (self.allow, self.deny) {
+            (Some(_), Some(_)) => return Err(Problem::new("deny", "set `allow` or `deny`; for both, chain two jobs")),
+            (Some(source), None) => Some((source, Policy::Allow(self.error.unwrap_or(Share(0.0001))))),
+            (None, Some(source)) => Some((source, Policy::Deny(self.error))),
+            (None, None) => None,
+        };
+        let lookup = match (listed, &self.field) {
+            (Some((source, policy)), Some(field)) => {
+                Some((job.key("field", field)?, KeyList::new(source, policy, self.ignore_case)))
+            }
+            (Some(_), None) => {
+                return Err(Problem::new("", "`field` must be set, to say what is looked up in the list"));
+            }
+            (None, None) if job.has_where => None,
+            (None, _) => return Err(Problem::new("", "set `allow` or `deny` with `field`, or else `where` alone")),
+        };
+        Ok(Work::Pass {
+            where_blocks: lookup.is_none(),
+            gate: Box::new(Filter(lookup)),
+            keep_blocked: self.keep_blocked,
+        })
+    }
+}
+
+#[derive(Clone)]
+struct Filter(Option<(Key, KeyList)>);
+
+impl Gate for Filter {
+    fn passes(&self, event: &Event<'_>) -> Result<bool, Reject> {
+        let Some((key, list)) = &self.0 else { return Ok(true) };
+        let listed = key.of(&event.record)?.is_some_and(|key| list.contains(key));
+        Ok(listed == matches!(list.policy, Policy::Allow(_)))
+    }
+
+    fn fork(&self) -> Box<dyn Gate> {
+        Box::new(self.clone())
+    }
+
+    fn accuracy(&self) -> String {
+        match self.0.as_ref().map(|(_, list)| list.policy) {
+            Some(Policy::Allow(error)) => format!("every listed key passes, and {} of the others", error.percent()),
+            Some(Policy::Deny(Some(error))) => {
+                format!("exact while the list fits in memory, then {} of unlisted keys are blocked", error.percent())
+            }
+            _ => "exact".to_owned(),
+        }
+    }
+
+    fn list(&mut self) -> Option<&mut dyn List> {
+        Some(&mut self.0.as_mut()?.1)
+    }
+}

@@ -1,0 +1,148 @@
+//! Loads a list in two readings: one to learn its size, and one to fill a set of that size.
+
+use std::sync::Arc;
+
+use bytesize::ByteSize;
+use hashbrown::HashSet;
+use weirstat_service::{List, ListSource, Loading, Share};
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::members::Members;
+
+#[derive(Clone, Copy)]
+pub enum Policy {
+    Allow(Share),
+    /// With the error that is tolerated if an exact list does not fit.
+    Deny(Option<Share>),
+}
+
+#[derive(Clone, PartialEq)]
+enum Stage {
+    Counting,
+    Filling,
+    /// Filling found more keys than an exact set can hold.
+    Outgrown,
+    Loaded,
+}
+
+#[derive(Clone)]
+pub struct KeyList {
+    pub policy: Policy,
+    source: ListSource,
+    ignore_case: bool,
+    memory: usize,
+    stage: Stage,
+    /// Found while counting: how many entries there are, repeats included, and the keys that end up removed.
+    entries: usize,
+    gone: HashSet<u128>,
+    /// The keys that `members` was made for.
+    capacity: usize,
+    members: Arc<Members>,
+}
+
+impl KeyList {
+    pub fn new(source: ListSource, policy: Policy, ignore_case: bool) -> Self {
+        let (stage, gone, members) = (Stage::Counting, HashSet::new(), Arc::new(Members::Exact(HashSet::new())));
+        Self { policy, source, ignore_case, memory: 0, stage, entries: 0, gone, capacity: 0, members }
+    }
+
+    #[inline]
+    pub fn contains(&self, key: &str) -> bool {
+        self.members.contains(self.hash(key))
+    }
+
+    #[inline]
+    fn hash(&self, key: &str) -> u128 {
+        let is_lower = || key.bytes().fold(true, |lower, byte| lower & byte.is_ascii() & !byte.is_ascii_uppercase());
+        if !self.ignore_case || is_lower() { xxh3_128(key.as_bytes()) } else { xxh3_128(key.to_lowercase().as_bytes()) }
+    }
+
+    fn make_bloom(&mut self, error: Share) -> Result<(), String> {
+        // A topic's list may grow, and should not have to be loaded anew for each entry.
+        let roomy = self.entries + self.entries / 4 + 1024;
+        let has_room =
+            matches!(self.source, ListSource::Topic(_)) && Members::bloom_bytes(roomy, error.0) <= self.memory;
+        self.capacity = if has_room { roomy } else { self.entries };
+        let bytes = Members::bloom_bytes(self.capacity, error.0);
+        if bytes > self.memory {
+            let (entries, needed) = (self.entries, ByteSize(bytes as u64));
+            return Err(format!("its {entries} entries need {needed} at error {}; raise `memory` or `error`", error.0));
+        }
+        self.members = Arc::new(Members::bloom(self.capacity, error.0));
+        Ok(())
+    }
+}
+
+impl List for KeyList {
+    fn source(&self) -> &ListSource {
+        &self.source
+    }
+
+    fn begin(&mut self, memory: usize) {
+        *self = Self { memory, ..Self::new(self.source.clone(), self.policy, self.ignore_case) };
+    }
+
+    fn set(&mut self, key: &str, listed: bool) {
+        if self.stage == Stage::Counting && listed && self.gone.is_empty() {
+            return self.entries += 1;
+        }
+        let hash = self.hash(key);
+        match self.stage {
+            Stage::Counting if listed => {
+                self.entries += 1;
+                self.gone.remove(&hash);
+            }
+            Stage::Counting => drop(self.gone.insert(hash)),
+            Stage::Filling if !listed || self.gone.contains(&hash) => {}
+            Stage::Outgrown => {}
+            Stage::Filling | Stage::Loaded => match Arc::make_mut(&mut self.members) {
+                // Growing would hold two tables at once, so a full one is loaded anew.
+                Members::Exact(keys) if listed && keys.len() == keys.capacity() && !keys.contains(&hash) => {
+                    self.stage = Stage::Outgrown;
+                }
+                members => members.set(hash, listed),
+            },
+        }
+    }
+
+    fn finish(&mut self) -> Result<Loading, String> {
+        match (&self.stage, self.policy) {
+            (Stage::Counting, Policy::Allow(error)) => self.make_bloom(error)?,
+            (Stage::Counting, Policy::Deny(_)) => {
+                self.capacity = (self.entries + self.entries / 4 + 1024).min(Members::exact_capacity(self.memory));
+                self.members = Arc::new(Members::Exact(HashSet::with_capacity(self.capacity)));
+            }
+            (Stage::Outgrown, Policy::Deny(Some(error))) => {
+                self.members = Arc::new(Members::Exact(HashSet::new()));
+                self.make_bloom(error)?;
+            }
+            (Stage::Outgrown, _) => {
+                return Err(format!(
+                    "it has more than the {} keys that fit in `memory`; raise that, or set `error` to accept that a \
+                     few good records are blocked",
+                    self.capacity
+                ));
+            }
+            (_, Policy::Allow(_)) if self.members.occupancy().0 == 0 => {
+                return Err("it is empty, so every record would be blocked".to_owned());
+            }
+            _ => {
+                (self.stage, self.gone) = (Stage::Loaded, HashSet::new());
+                return Ok(Loading::Done);
+            }
+        }
+        self.stage = Stage::Filling;
+        Ok(Loading::Again)
+    }
+
+    fn is_worn(&self) -> bool {
+        let (held, removed) = self.members.occupancy();
+        let overfull = matches!(*self.members, Members::Bloom { .. }) && held > self.capacity;
+        self.stage != Stage::Loaded || overfull || removed > (held / 100).clamp(1024, 100_000)
+    }
+
+    fn size(&self) -> (usize, usize, f64) {
+        let ((held, removed), (bytes, false_positives)) = (self.members.occupancy(), self.members.cost());
+        (held.saturating_sub(removed), bytes, false_positives)
+    }
+}

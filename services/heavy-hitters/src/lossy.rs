@@ -1,0 +1,149 @@
+//! Lossy counting (Manku and Motwani, 2002), weighted and mergeable.
+//!
+//! Each counter holds the weight seen since its key was admitted, and the most that the key can have had before.
+//! A key with no counter has at most `floor`. The paper raises the floor on a schedule; here it rises only when the
+//! counters run out, as in Misra and Gries's summary, which gives a fixed size and survives merging (Agarwal and
+//! others, 2012): the upper bounds' excess over the floor, plus `keep` times the floor, never exceeds the total.
+//! So the floor, and the width of any key's bounds, is at most the total divided by `keep`.
+
+use hashbrown::HashTable;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use weirstat_service::Sum;
+use xxhash_rust::xxh3::xxh3_64;
+
+/// A key with its lower and upper bound.
+pub type Bounded<'a> = (&'a str, Sum, Sum);
+
+#[derive(Clone, Copy)]
+struct Counter {
+    seen: Sum,
+    missed: f64,
+    hash: u64,
+    key_start: usize,
+    key_end: usize,
+}
+
+impl Counter {
+    fn upper(&self) -> Sum {
+        self.seen + self.missed.into()
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct LossyCounts {
+    total: Sum,
+    floor: f64,
+    /// All keys end to end, so that a new one costs no allocation.
+    keys: String,
+    counters: Vec<Counter>,
+    index: HashTable<u32>,
+}
+
+impl LossyCounts {
+    pub fn total(&self) -> Sum {
+        self.total
+    }
+
+    #[inline]
+    pub fn update(&mut self, key: &str, weight: Sum, keep: usize) {
+        self.total += weight;
+        self.counter(key, xxh3_64(key.as_bytes()), self.floor).seen += weight;
+        if self.counters.len() >= 2 * keep {
+            self.prune(keep);
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self, keep: usize) {
+        // Every key is first charged as if the other side had no counter for it.
+        self.counters.iter_mut().for_each(|counter| counter.missed += other.floor);
+        self.floor += other.floor;
+        self.total += other.total;
+        for theirs in &other.counters {
+            let counter = self.counter(other.key(theirs), theirs.hash, self.floor);
+            counter.seen += theirs.seen;
+            counter.missed = (counter.missed - other.floor + theirs.missed).max(0.0);
+        }
+        if self.counters.len() > keep {
+            self.prune(keep);
+            self.counters.shrink_to_fit();
+            self.keys.shrink_to_fit();
+        }
+    }
+
+    /// At most `top` of the keys that may have `threshold`, by their lower bounds and then by key.
+    pub fn heaviest(&self, threshold: f64, top: usize) -> Vec<Bounded<'_>> {
+        let all = self.counters.iter().map(|counter| (self.key(counter), counter.seen, counter.upper()));
+        let mut heavy: Vec<_> = all.filter(|(.., upper)| upper.to_f64() >= threshold).collect();
+        let order = |a: &Bounded<'_>, b: &Bounded<'_>| b.1.to_f64().total_cmp(&a.1.to_f64()).then_with(|| a.0.cmp(b.0));
+        if heavy.len() > top {
+            heavy.select_nth_unstable_by(top, order);
+            heavy.truncate(top);
+        }
+        heavy.sort_unstable_by(order);
+        heavy
+    }
+
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        self.keys.capacity() + self.counters.capacity() * size_of::<Counter>() + self.index.allocation_size()
+    }
+
+    fn key(&self, counter: &Counter) -> &str {
+        &self.keys[counter.key_start..counter.key_end]
+    }
+
+    #[inline]
+    fn counter(&mut self, key: &str, hash: u64, missed: f64) -> &mut Counter {
+        let is_it = |&at: &u32| self.key(&self.counters[at as usize]) == key;
+        let at = self.index.find(hash, is_it).copied().unwrap_or_else(|| {
+            let (at, key_start) = (self.counters.len() as u32, self.keys.len());
+            self.keys.push_str(key);
+            self.counters.push(Counter { seen: Sum::ZERO, missed, hash, key_start, key_end: self.keys.len() });
+            self.index.insert_unique(hash, at, |&at| self.counters[at as usize].hash);
+            at
+        });
+        &mut self.counters[at as usize]
+    }
+
+    /// Drops all but the `keep` counters with the highest upper bounds.
+    #[cold]
+    fn prune(&mut self, keep: usize) {
+        let upper = |counter: &Counter| counter.seen.to_f64() + counter.missed;
+        let (_, best_dropped, _) = self.counters.select_nth_unstable_by(keep, |a, b| upper(b).total_cmp(&upper(a)));
+        self.floor = self.floor.max(upper(best_dropped));
+        self.counters.truncate(keep);
+        let room = String::with_capacity(self.keys.len());
+        let old_keys = std::mem::replace(&mut self.keys, room);
+        self.index.clear();
+        for at in 0..keep {
+            let counter = &mut self.counters[at];
+            let key = &old_keys[counter.key_start..counter.key_end];
+            (counter.key_start, counter.key_end) = (self.keys.len(), self.keys.len() + key.len());
+            self.keys.push_str(key);
+            self.index.insert_unique(counter.hash, at as u32, |&at| self.counters[at as usize].hash);
+        }
+    }
+}
+
+/// The total, the floor, and each key with the weight seen and missed.
+type Stored<'a> = (Sum, Sum, Vec<(&'a str, Sum, Sum)>);
+
+impl Serialize for LossyCounts {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let counters = self.counters.iter().map(|counter| (self.key(counter), counter.seen, counter.missed.into()));
+        Stored::serialize(&(self.total, self.floor.into(), counters.collect()), serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for LossyCounts {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (total, floor, stored) = Stored::deserialize(deserializer)?;
+        let keys = String::with_capacity(stored.iter().map(|(key, ..)| key.len()).sum());
+        let (counters, index) = (Vec::with_capacity(stored.len()), HashTable::with_capacity(stored.len()));
+        let mut counts = Self { total, floor: floor.to_f64(), keys, counters, index };
+        for (key, seen, missed) in stored {
+            counts.counter(key, xxh3_64(key.as_bytes()), missed.to_f64()).seen = seen;
+        }
+        Ok(counts)
+    }
+}

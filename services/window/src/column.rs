@@ -1,0 +1,208 @@
+//! What is kept of one argument's values. Nulls are skipped, as in SQL.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use weirstat_service::{Event, Figure, Sum, Value};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Function {
+    Count,
+    Sum,
+    Min,
+    Max,
+    Avg,
+    Stddev,
+    First,
+    Last,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Count,
+    Numbers,
+    Spread,
+    Ends,
+}
+
+impl Function {
+    pub const NAMES: [(&str, Self); 8] = [
+        ("count", Self::Count),
+        ("sum", Self::Sum),
+        ("min", Self::Min),
+        ("max", Self::Max),
+        ("avg", Self::Avg),
+        ("stddev", Self::Stddev),
+        ("first", Self::First),
+        ("last", Self::Last),
+    ];
+
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Count => Kind::Count,
+            Self::Sum | Self::Min | Self::Max | Self::Avg => Kind::Numbers,
+            Self::Stddev => Kind::Spread,
+            Self::First | Self::Last => Kind::Ends,
+        }
+    }
+}
+
+/// Values beyond this are summed apart, divided by it, so that no order of adding overflows on the way.
+const HUGE: f64 = f64::from_bits((1023 + 900) << 52);
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Numbers {
+    count: u64,
+    sum: Sum,
+    huge_sum: Sum,
+    min: Sum,
+    max: Sum,
+}
+
+impl Numbers {
+    #[inline]
+    fn of(number: Sum) -> Self {
+        let huge = number.to_f64().abs() > HUGE;
+        let (sum, huge_sum) = if huge { (Sum::ZERO, (number.to_f64() / HUGE).into()) } else { (number, Sum::ZERO) };
+        Self { count: 1, sum, huge_sum, min: number, max: number }
+    }
+
+    #[inline]
+    fn merge(&mut self, other: &Self) {
+        if self.count == 0 {
+            *self = *other;
+        } else if other.count > 0 {
+            self.count += other.count;
+            self.sum += other.sum;
+            if other.huge_sum != Sum::ZERO {
+                self.huge_sum += other.huge_sum;
+            }
+            self.min = if other.min < self.min { other.min } else { self.min };
+            self.max = if other.max > self.max { other.max } else { self.max };
+        }
+    }
+}
+
+/// The mean and the sum of squared distances from it, merged by Chan, Golub and LeVeque's rule. The mean has twice
+/// a float's digits, or values that are close together and far from zero would lose their spread.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Spread {
+    count: u64,
+    mean: Sum,
+    squares: Sum,
+}
+
+impl Spread {
+    fn merge(&mut self, other: &Self) {
+        if self.count == 0 {
+            *self = *other;
+        } else if other.count > 0 {
+            let distance = (other.mean + -self.mean).to_f64();
+            let step = distance * (other.count as f64 / (self.count + other.count) as f64);
+            self.squares += other.squares + (distance * step * self.count as f64).into();
+            self.mean += step.into();
+            self.count += other.count;
+        }
+    }
+}
+
+/// A value and its place in time. Among equal times the value decides, so that partitioning does not.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Timed {
+    at: (i64, i64),
+    json: Vec<u8>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Column {
+    Count(u64),
+    Numbers(Numbers),
+    Spread(Spread),
+    /// The first and the last.
+    Ends(Option<[Timed; 2]>),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Answer {
+    Figure(Figure),
+    Value(Option<Box<RawValue>>),
+}
+
+impl Column {
+    pub fn new(kind: Kind) -> Self {
+        match kind {
+            Kind::Count => Self::Count(0),
+            Kind::Numbers => Self::Numbers(Numbers::default()),
+            Kind::Spread => Self::Spread(Spread::default()),
+            Kind::Ends => Self::Ends(None),
+        }
+    }
+
+    #[inline]
+    pub fn update(&mut self, value: Value<'_>, event: &Event<'_>) {
+        match (self, value) {
+            (_, Value::Null) => {}
+            (Self::Count(count), _) => *count += 1,
+            (Self::Numbers(numbers), Value::Number(number)) => numbers.merge(&Numbers::of(number.into())),
+            (Self::Spread(spread), Value::Number(number)) => {
+                spread.merge(&Spread { count: 1, mean: number.into(), squares: Sum::ZERO });
+            }
+            (Self::Ends(ends), _) => {
+                let at = (event.time, event.sequence);
+                if ends.as_ref().is_none_or(|[first, last]| at <= first.at || at >= last.at) {
+                    let mut json = Vec::new();
+                    value.write_json(&mut json);
+                    widen(ends, &Timed { at, json });
+                }
+            }
+            _ => unreachable!("a column of numbers is given numbers"),
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        match (self, other) {
+            (Self::Count(count), Self::Count(other)) => *count += other,
+            (Self::Numbers(numbers), Self::Numbers(other)) => numbers.merge(other),
+            (Self::Spread(spread), Self::Spread(other)) => spread.merge(other),
+            (Self::Ends(ends), Self::Ends(others)) => others.iter().flatten().for_each(|other| widen(ends, other)),
+            _ => unreachable!("one job's synopses have the same columns"),
+        }
+    }
+
+    /// Null where SQL gives it, and for a figure beyond the range of a float.
+    pub fn answer(&self, function: Function) -> Answer {
+        Answer::Figure(match self {
+            Self::Count(count) => (*count as f64).into(),
+            Self::Numbers(Numbers { count: 0, .. }) | Self::Spread(Spread { count: 0 | 1, .. }) => Figure(None),
+            Self::Numbers(Numbers { count, sum, huge_sum, min, max }) => match function {
+                Function::Min => (*min).into(),
+                Function::Max => (*max).into(),
+                Function::Avg => (sum.to_f64() / *count as f64 + huge_sum.to_f64() / *count as f64 * HUGE).into(),
+                _ => (*sum + (huge_sum.to_f64() * HUGE).into()).into(),
+            },
+            Self::Spread(spread) => (spread.squares.to_f64() / (spread.count - 1) as f64).sqrt().into(),
+            Self::Ends(ends) => {
+                let end = ends.as_ref().map(|ends| &ends[usize::from(function == Function::Last)]);
+                return Answer::Value(end.and_then(|end| serde_json::from_slice(&end.json).ok()));
+            }
+        })
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Ends(Some([first, last])) => size_of::<Self>() + first.json.capacity() + last.json.capacity(),
+            _ => size_of::<Self>(),
+        }
+    }
+}
+
+fn widen(ends: &mut Option<[Timed; 2]>, candidate: &Timed) {
+    let end = match ends.get_or_insert_with(|| [candidate.clone(), candidate.clone()]) {
+        [first, _] if candidate < first => first,
+        [_, last] if candidate > last => last,
+        _ => return,
+    };
+    end.at = candidate.at;
+    end.json.clone_from(&candidate.json);
+}

@@ -1,0 +1,127 @@
+//! Reads one input's records: their fields, their time, and which fields never appear.
+
+use weirstat_job::{Input, Job};
+use weirstat_record::time::{self, HOUR, Time};
+use weirstat_record::{Reason, Record, Reject, csv, excerpt, json};
+
+use super::Incoming;
+use crate::headers;
+
+/// A record's time, if it has one, or what is wrong with it.
+type Timing = Result<Option<Time>, Reject>;
+
+pub struct Reader {
+    json: json::Reader,
+    csv: Option<csv::Reader>,
+    clock: time::Parser,
+    pub sightings: Sightings,
+}
+
+impl Reader {
+    pub fn new(job: &Job, input: &Input) -> Self {
+        let sightings = Sightings { unseen: input.required.clone(), records: 0, names: Vec::new() };
+        Self {
+            json: json::Reader::new(&job.fields, &input.null_values),
+            csv: None,
+            clock: input.time_parser.clone(),
+            sightings,
+        }
+    }
+
+    pub fn read_as(&mut self, job: &Job, input: &Input, table: Option<&csv::Table>) {
+        let table = table.map(|table| csv::Table { null_values: input.null_values.clone(), ..table.clone() });
+        self.csv = table.map(|table| csv::Reader::new(&job.fields, table));
+    }
+
+    #[inline]
+    pub fn read<'a>(
+        &'a mut self,
+        job: &Job,
+        input: &'a Input,
+        bytes: &'a [u8],
+        incoming: &Incoming<'a>,
+    ) -> Result<(Record<'a>, Timing), Reject> {
+        let record = match &mut self.csv {
+            Some(csv) => csv.read(bytes)?,
+            None => self.json.read(bytes, incoming.envelope)?,
+        };
+        if !self.sightings.unseen.is_empty() {
+            self.sightings.note(&record);
+        }
+        let timing = match &input.time {
+            Some(field) => field.value(&record).and_then(|value| {
+                let time = self.clock.parse(value, record.arena).and_then(|time| not_ahead(time, incoming.now));
+                time.map(Some).map_err(|reject| reject.at(field.source()))
+            }),
+            None => match (stamp(incoming), job.windows.is_whole_stream()) {
+                (time, true) => Ok(time),
+                (Some(time), false) => not_ahead(time, incoming.now).map(Some),
+                (None, false) => {
+                    Err(Reason::BadTime.because("it has no timestamp; set `time` to a field that holds one"))
+                }
+            },
+        };
+        Ok((record, timing))
+    }
+}
+
+#[inline]
+fn stamp(incoming: &Incoming<'_>) -> Option<Time> {
+    let carried = incoming.envelope.header(headers::TIME).and_then(|digits| str::from_utf8(digits).ok()?.parse().ok());
+    carried.or_else(|| incoming.envelope.timestamp()).filter(|time| time::VALID.contains(time))
+}
+
+#[inline]
+fn not_ahead(time: Time, now: Time) -> Result<Time, Reject> {
+    if time <= now + HOUR {
+        return Ok(time);
+    }
+    Err(Reason::FutureTime.because(format_args!("{} is over an hour ahead of the clock", time::timestamp(time))))
+}
+
+pub struct Sightings {
+    /// The slots of the required fields that no record has had.
+    unseen: Vec<usize>,
+    records: u64,
+    /// Fields of the first few records.
+    names: Vec<String>,
+}
+
+impl Sightings {
+    const RECORDS_LISTED: u64 = 20;
+    const NAMES_LISTED: usize = 60;
+
+    #[cold]
+    fn note(&mut self, record: &Record<'_>) {
+        self.unseen.retain(|&slot| !record.has(slot));
+        self.records += 1;
+        if !self.unseen.is_empty() && self.records <= Self::RECORDS_LISTED {
+            record.field_names().iter().for_each(|name| self.list(name));
+        }
+    }
+
+    fn list(&mut self, name: &str) {
+        let name = excerpt(name.as_bytes(), 100);
+        if self.names.len() < 1000 && !self.names.contains(&name) {
+            self.names.push(name);
+        }
+    }
+
+    pub fn pool(&mut self, other: &Self) {
+        self.unseen.retain(|slot| other.unseen.contains(slot));
+        self.records += other.records;
+        other.names.iter().for_each(|name| self.list(name));
+    }
+
+    pub fn missing(&self, job: &Job, input: &Input) -> Vec<(String, String)> {
+        let describe = |&slot: &usize| {
+            let (field, topic) = (job.fields.paths()[slot].to_string(), &job.sources[input.source].topic);
+            let suggestion = weirstat_expr::did_you_mean(&field, self.names.iter().map(String::as_str));
+            let listed = self.names[..self.names.len().min(Self::NAMES_LISTED)].join(", ");
+            let close = if suggestion.is_empty() { "." } else { &suggestion };
+            let message = format!("no record of `{topic}` has a field `{field}`{close} The records have: {listed}");
+            (field, message)
+        };
+        self.unseen.iter().filter(|_| self.records > 0).map(describe).collect()
+    }
+}

@@ -1,0 +1,178 @@
+//! Keeps the merged state within its share of `memory`: evicts closed windows first, and then turns groups away.
+
+use std::collections::BTreeMap;
+
+use serde_bytes::Bytes;
+
+use super::Merge;
+use super::state::summary;
+use crate::cell::{Cell, Group};
+use crate::stored::{Op, Shipper};
+use crate::{Outbox, Partial};
+
+/// Shares of the budget, in percent. Eviction begins early, so that replicas make room for each other in time.
+const EVICT_DOWN_TO: usize = 75;
+const EVICT_ABOVE: usize = 85;
+const GROUPS_UP_TO: usize = 95;
+/// Past this many runs of evicted windows, the shorter gaps between them count as evicted too.
+const MAX_EVICTED_RUNS: usize = 4096;
+/// The shard that holds the overflow group of all.
+const OVERFLOW_SHARD: u32 = 0;
+
+/// What found no room, merged by pane.
+pub type Spill = BTreeMap<i64, Cell>;
+
+impl Merge {
+    pub fn bytes(&self) -> usize {
+        self.shards.iter().map(|shard| shard.state.bytes()).sum()
+    }
+
+    fn fits(&self, more: usize, percent: usize) -> bool {
+        self.bytes() + self.bytes_elsewhere + more <= self.job.memory.state() / 100 * percent
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        !self.fits(0, EVICT_ABOVE)
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.fits(0, EVICT_DOWN_TO)
+    }
+
+    /// Merges a partial into the shard at `place`, or if there is no room, into `spill`.
+    pub(super) fn admit(
+        &mut self,
+        place: usize,
+        mut partial: Partial,
+        saved: Option<&[u8]>,
+        spill: &mut Spill,
+        outbox: &mut Outbox,
+    ) {
+        if self.may_evict && self.is_crowded() {
+            self.evict(outbox);
+        }
+        let (covering, shard) = (self.job.windows.covering(partial.pane), &mut self.shards[place]);
+        if shard.state.evicted.overlaps(&covering) {
+            let evicted: Vec<_> = covering.clone().filter(|window| shard.state.evicted.contains(*window)).collect();
+            evicted.into_iter().for_each(|window| self.publisher.supplement(shard, window, &partial, outbox));
+            if shard.state.evicted.covers(&covering) {
+                return;
+            }
+        }
+        let (summary, state) = (summary(&self.job), &self.shards[place].state);
+        let percent = if partial.group.is_overflow() { 100 } else { GROUPS_UP_TO };
+        let has_room = match state.cell(partial.pane, partial.group.bytes()) {
+            Some(cell) => {
+                self.fits(summary.bytes(&partial.cell.synopsis), percent) || {
+                    let mut merged = cell.copy(summary);
+                    merged.merge(&partial.cell, summary);
+                    let growth = summary.bytes(&merged.synopsis).saturating_sub(summary.bytes(&cell.synopsis));
+                    growth == 0 || self.fits(growth, percent)
+                }
+            }
+            None => {
+                // Earlier events of this group may be among those turned away.
+                partial.cell.cut |= state.overflowed.contains(&partial.pane);
+                self.fits(state.cost_of_new(&partial), percent)
+            }
+        };
+        let shard = &mut self.shards[place];
+        if has_room {
+            shard.add(partial, saved);
+        } else if partial.group.is_overflow() {
+            // Even the overflow's synopsis cannot grow. Its events are still counted.
+            partial.cell.synopsis = summary.empty();
+            shard.add(partial, None);
+        } else {
+            shard.cut(&partial);
+            let spilled = spill.entry(partial.pane).or_insert_with(|| Cell::new(summary.empty()));
+            spilled.merge(&partial.cell, summary);
+        }
+    }
+
+    /// Hands what found no room to the overflow group.
+    pub(super) fn overflow(&mut self, place: usize, spill: Spill, outbox: &mut Outbox) {
+        let job = self.job.clone();
+        let mut shipper = Shipper::new(&job, OVERFLOW_SHARD);
+        for (pane, cell) in spill {
+            let partial = Partial { pane, group: Group::overflow(), cell };
+            if self.shards[place].index == OVERFLOW_SHARD {
+                self.admit(place, partial, None, &mut Spill::new(), outbox);
+            } else {
+                shipper.push(partial, outbox);
+                self.shards[place].spoke = true;
+            }
+        }
+        shipper.flush(outbox);
+    }
+
+    /// Drops what has outlived `keep` or `expire`, and if memory is crowded, the closed windows longest unchanged.
+    pub(super) fn evict(&mut self, outbox: &mut Outbox) {
+        if self.is_crowded() {
+            self.shards.iter_mut().for_each(|shard| shard.state.blocks.forget_before(i64::MAX, summary(&self.job)));
+        }
+        let mut settled = Vec::new();
+        for (place, shard) in self.shards.iter().enumerate() {
+            let closed = shard
+                .state
+                .started
+                .iter()
+                .filter(|(window, it)| it.due.is_empty() && !shard.state.open.contains(window));
+            settled.extend(closed.map(|(&window, it)| (it.touched - shard.bookmark.uptime, window, place)));
+        }
+        let crowded = self.is_crowded();
+        settled.retain(|(since, ..)| crowded || -since >= self.keep);
+        settled.sort_unstable();
+        let mut settled = settled.into_iter().peekable();
+        while let Some((_, window, place)) = settled.next_if(|(since, ..)| -since >= self.keep || !self.has_room()) {
+            self.shards[place].perform(Op::Evict { windows: window..=window });
+        }
+        self.may_evict = !crowded || settled.peek().is_some();
+        for place in 0..self.shards.len() {
+            self.join_evicted_runs(place);
+            self.expire(place, outbox);
+        }
+    }
+
+    fn join_evicted_runs(&mut self, place: usize) {
+        let shard = &mut self.shards[place];
+        let (state, runs) = (&shard.state, || shard.state.evicted.runs());
+        if runs().len() > MAX_EVICTED_RUNS {
+            let gaps = runs().zip(runs().skip(1)).map(|(before, after)| before.end() + 1..=after.start() - 1);
+            let is_vacant = |gap: &_| {
+                state.started.range(Clone::clone(gap)).next().is_none()
+                    && state.open.range(Clone::clone(gap)).next().is_none()
+            };
+            let mut vacant: Vec<std::ops::RangeInclusive<i64>> = gaps.filter(is_vacant).collect();
+            vacant.sort_by_key(|gap| gap.end() - gap.start());
+            vacant.truncate(runs().len() - MAX_EVICTED_RUNS / 2);
+            vacant.into_iter().for_each(|windows| shard.perform(Op::Evict { windows }));
+        }
+    }
+
+    fn expire(&mut self, place: usize, outbox: &mut Outbox) {
+        let shard = &mut self.shards[place];
+        let (Some(expire), Some(pane), Some(started)) =
+            (self.job.expire, shard.state.panes.get(&0), shard.state.started.get(&0))
+        else {
+            return;
+        };
+        // A group goes only after its last events have been published.
+        let old = pane
+            .cells
+            .iter()
+            .filter(|(group, cell)| shard.bookmark.uptime - cell.touched >= expire && !started.due.contains(*group));
+        let is_shown = |group| started.revisions.get::<Group>(group).is_some_and(|revision| revision.shown);
+        for (group, shown) in old.map(|(group, _)| (group.clone(), is_shown(group))).collect::<Vec<_>>() {
+            if outbox.is_full() {
+                self.swept_at = None;
+                return;
+            }
+            if shown {
+                self.publisher.retract(0, &group, outbox);
+            }
+            shard.perform(Op::Expire { group: Bytes::new(group.bytes()) });
+            shard.spoke = true;
+        }
+    }
+}

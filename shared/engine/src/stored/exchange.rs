@@ -1,0 +1,74 @@
+//! What folds send to shards through the exchange topic.
+
+use serde::{Deserialize, Serialize};
+use weirstat_job::{Job, Topic};
+use weirstat_record::time::Time;
+
+use super::{StoredCell, seal};
+use crate::{Outbox, Partial};
+
+const MESSAGE_BYTES: usize = 256 << 10;
+/// Bounds the results that one message can cause, as each cell may revise every window over its pane.
+const MESSAGE_RESULTS: usize = 10_000;
+
+/// An input partition has passed every pane before `pane`.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Mark {
+    pub source: usize,
+    pub partition: u32,
+    pub pane: i64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Exchanged<'a> {
+    Cells(#[serde(borrow)] Vec<StoredCell<'a>>),
+    /// With the number of partitions of each source, as one that has sent no mark yet must be waited for.
+    Progress {
+        partitions: Vec<u32>,
+        marks: Vec<Mark>,
+    },
+    /// Input from before this time is lost.
+    Gap(Time),
+    /// Publish everything, open windows too.
+    Drain,
+}
+
+impl Exchanged<'_> {
+    pub fn send(&self, shards: impl IntoIterator<Item = u32>, outbox: &mut Outbox) {
+        let sealed = seal(self);
+        shards.into_iter().for_each(|shard| outbox.push(Topic::Exchange, Some(shard), None, Some(&sealed)));
+    }
+}
+
+/// Packs partials for one shard into messages.
+pub struct Shipper<'a> {
+    job: &'a Job,
+    shard: u32,
+    /// Each partial with its synopsis saved.
+    waiting: Vec<(Partial, Vec<u8>)>,
+    bytes: usize,
+}
+
+impl<'a> Shipper<'a> {
+    pub fn new(job: &'a Job, shard: u32) -> Self {
+        Self { job, shard, waiting: Vec::new(), bytes: 0 }
+    }
+
+    pub fn push(&mut self, partial: Partial, outbox: &mut Outbox) {
+        let saved = self.job.summary().expect("partials come from a summary").save(&partial.cell.synopsis);
+        self.bytes += saved.len() + partial.group.bytes().len();
+        self.waiting.push((partial, saved));
+        if self.bytes >= MESSAGE_BYTES || self.waiting.len() * self.job.windows.windows_per_pane() >= MESSAGE_RESULTS {
+            self.flush(outbox);
+        }
+    }
+
+    pub fn flush(&mut self, outbox: &mut Outbox) {
+        if !self.waiting.is_empty() {
+            let cells = self.waiting.iter().map(|(it, saved)| StoredCell::new(it.pane, &it.group, &it.cell, saved));
+            Exchanged::Cells(cells.collect()).send([self.shard], outbox);
+            self.waiting.clear();
+            self.bytes = 0;
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Builds a worker's transactions.
+//!
+//! The fold's part is its partials, then its marks, its rejects or passed records, and its positions. A shard's part is
+//! its results, its journal and its head. Each part sends its offsets, changed or not, as they are what the broker
+//! fences a transaction by.
+
+use weirstat_job::Topic;
+use weirstat_record::time::{SECOND, Time};
+
+use super::run::{Session, has_passed};
+use super::{Interrupt, Log, Partition, Reach, Worker};
+use crate::Outbox;
+use crate::merge::{PANE_BYTES, Shard};
+use crate::stored::{Entry, Exchanged, Head, Journal, Mark, Shipper};
+
+/// How often shards that have published nothing store their changes. Until then the exchange holds them.
+const CHECKPOINT_EVERY: Time = 2 * SECOND;
+const TRIM_EVERY: Time = 30 * SECOND;
+
+fn exchange(shard: &Shard) -> Partition {
+    Partition { topic: Topic::Exchange, index: shard.index }
+}
+
+impl<L: Log> Worker<L> {
+    /// Commits whichever of the fold (if `folds`) and the shards have something to commit. After an error the session
+    /// is ahead of what is stored, and must be dropped.
+    pub(super) async fn commit(
+        &mut self,
+        session: &mut Session,
+        folds: bool,
+        checkpoints: bool,
+    ) -> Result<(), Interrupt> {
+        let (now, mut offsets) = (self.log.now(), Vec::new());
+        let folds = folds && self.prepare_fold(session, now);
+        if folds {
+            offsets.extend(session.lanes.iter().map(|lane| (lane.partition(), lane.position.offset)));
+        }
+
+        session.merge.publish(&mut session.merged);
+        let checkpoints = checkpoints || has_passed(CHECKPOINT_EVERY, session.merged_at, now);
+        session.merged_at = if checkpoints { now } else { session.merged_at };
+        for shard in &mut session.merge.shards {
+            if shard.spoke || shard.is_journal_full() || (checkpoints && shard.changed) {
+                self.prepare_shard(shard, &mut session.merged).await?;
+                offsets.push((exchange(shard), shard.bookmark.offset));
+            }
+        }
+
+        if !offsets.is_empty() {
+            let outboxes = [&session.merged, &session.folded];
+            self.transact(&outboxes[..1 + usize::from(folds)], &offsets).await?;
+            let mut status = self.monitor.status();
+            status.tally.add(session.merged.settle(), now);
+            if folds {
+                status.tally.add(session.folded.settle(), now);
+                session.lanes.iter_mut().for_each(|lane| lane.committed = Some(lane.position));
+            }
+        }
+        if has_passed(TRIM_EVERY, session.trimmed_at, now) {
+            session.trimmed_at = now;
+            session.merge.shards.iter().for_each(|shard| self.log.trim(exchange(shard), shard.head.bookmark.offset));
+        }
+        Ok(())
+    }
+
+    async fn transact(&mut self, outboxes: &[&Outbox], offsets: &[(Partition, i64)]) -> Result<(), Interrupt> {
+        let outcome = self.log.commit(outboxes, offsets).await;
+        let mut status = self.monitor.status();
+        *(if outcome.is_ok() { &mut status.commits } else { &mut status.failed_commits }) += 1;
+        outcome
+    }
+
+    /// False if nothing has changed.
+    fn prepare_fold(&mut self, session: &mut Session, now: Time) -> bool {
+        session.folded_at = now;
+        let (job, outbox, shards) = (&self.job, &mut session.folded, 0..session.shard_count);
+        let mut shippers: Vec<_> = shards.clone().map(|shard| Shipper::new(job, shard)).collect();
+        if outbox.tally.gaps > 0 {
+            Exchanged::Gap(now).send(shards.clone(), outbox);
+        }
+        let mut last_pane = None;
+        for partial in self.fold.take() {
+            let bookkeeping = if last_pane.replace(partial.pane) == Some(partial.pane) { 0 } else { PANE_BYTES };
+            let bytes = job.summary().map_or(0, |summary| partial.cell.bytes(&partial.group, summary));
+            if !job.windows.is_whole_stream() {
+                session.pacer.sent(partial.pane, bytes + bookkeeping);
+            }
+            shippers[partial.group.shard(shards.end) as usize].push(partial, outbox);
+        }
+        shippers.iter_mut().for_each(|shipper| shipper.flush(outbox));
+
+        let mut marks = Vec::new();
+        for lane in &mut session.lanes {
+            lane.reckon(&job.windows, self.log.known_end(lane.partition()), now);
+            if lane.committed.map_or(i64::MIN, |committed| committed.pane) != lane.position.pane {
+                marks.push(Mark { source: lane.source, partition: lane.index, pane: lane.position.pane });
+            }
+            if lane.committed != Some(lane.position) {
+                Entry::Position(lane.source, lane.index, lane.position).send(outbox);
+            }
+        }
+        if !marks.is_empty() {
+            let partitions = session.sources.iter().map(|source| source.partitions).collect();
+            Exchanged::Progress { partitions, marks }.send(shards, outbox);
+        }
+        !outbox.is_empty()
+    }
+
+    async fn prepare_shard(&mut self, shard: &mut Shard, outbox: &mut Outbox) -> Result<(), Interrupt> {
+        let (memory_bytes, fence) = (shard.state.bytes(), [(exchange(shard), shard.head.bookmark.offset)]);
+        let journal = shard.journal.as_mut().expect("a worker's shards keep journals");
+        if journal.is_long(memory_bytes, self.job.memory.total / 64) {
+            let partition = Partition { topic: Topic::State, index: Journal::partition(shard.index) };
+            journal.begin_epoch(self.log.extent(partition, Reach::Written).await?.end);
+            // A large state takes several transactions, which count for nothing until the head refers to them.
+            for record in shard.state.snapshot() {
+                record(journal);
+                if journal.is_full() {
+                    let mut part = Outbox::default();
+                    journal.write(&mut part);
+                    self.transact(&[&part], &fence).await?;
+                }
+            }
+        }
+        journal.write(outbox);
+        journal.delete_obsolete(outbox);
+        shard.head = Head { bookmark: shard.bookmark.clone(), chunks: journal.chunks, memory_bytes };
+        Entry::Head(shard.index, shard.head.clone()).send(outbox);
+        (shard.changed, shard.spoke) = (false, false);
+        Ok(())
+    }
+}

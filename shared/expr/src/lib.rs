@@ -1,0 +1,75 @@
+//! SQL expressions over the fields of a record, with SQL's nulls.
+//!
+//! sqlparser parses them. They are then compiled to a small tree that reads slots, not names.
+
+mod compile;
+mod eval;
+mod functions;
+mod operators;
+mod syntax;
+
+use weirstat_record::{Fields, Number, Record, Reject, Value};
+
+use eval::Node;
+pub use syntax::{canonical, split_alias, split_call};
+
+#[derive(Clone, Debug)]
+pub struct Expr {
+    node: Node,
+    source: String,
+    required: Vec<usize>,
+}
+
+impl Expr {
+    /// Compiles `source`, adding the fields that it names to `fields`. The error is a message for the user.
+    pub fn compile(source: &str, fields: &mut Fields) -> Result<Self, String> {
+        let (node, required) = compile::compile(&syntax::parse(source)?, fields)?;
+        Ok(Self { node, source: weirstat_record::excerpt(source.trim().as_bytes(), 100), required })
+    }
+
+    /// The slots of the fields whose absence from a whole input suggests a typo.
+    pub fn required(&self) -> &[usize] {
+        &self.required
+    }
+
+    /// The slot, if the expression is just a field.
+    pub fn field(&self) -> Option<usize> {
+        match self.node {
+            Node::Field(slot) => Some(slot),
+            _ => None,
+        }
+    }
+
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    #[inline]
+    pub fn value<'a>(&'a self, record: &Record<'a>) -> Result<Value<'a>, Reject> {
+        self.node.value(record).map_err(|reject| reject.at(&self.source))
+    }
+
+    #[inline]
+    pub fn text<'a>(&'a self, record: &Record<'a>) -> Result<Option<&'a str>, Reject> {
+        Ok(self.value(record)?.text(record.arena))
+    }
+
+    #[inline]
+    pub fn number(&self, record: &Record<'_>) -> Result<Option<Number>, Reject> {
+        self.value(record)?.number().map_err(|reject| reject.at(&self.source))
+    }
+
+    /// Whether the condition is true, rather than false or null.
+    #[inline]
+    pub fn holds(&self, record: &Record<'_>) -> Result<bool, Reject> {
+        Ok(self.value(record)?.truth().map_err(|reject| reject.at(&self.source))? == Some(true))
+    }
+}
+
+/// "; did you mean `x`?" if one of `known` is close to `word`, else nothing.
+pub fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let word = word.to_lowercase();
+    let scored = known.into_iter().map(|name| (strsim::damerau_levenshtein(&word, &name.to_lowercase()), name));
+    let closest = scored.min().filter(|(distance, name)| *distance <= name.len().max(word.len()).div_ceil(3));
+    closest.map(|(_, name)| format!("; did you mean `{name}`?")).unwrap_or_default()
+}

@@ -1,0 +1,156 @@
+//! Which file is read for which job.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use weirstat_job::settings::Format;
+use weirstat_job::{Job, Topic};
+
+use crate::Error;
+use crate::blocks::{Block, Blocks};
+
+pub enum Origin {
+    Path(PathBuf),
+    /// A stream of JSON lines, unless the job says otherwise, and its name for messages.
+    Stream(Box<dyn Read + Send>, String),
+}
+
+impl Origin {
+    pub fn is_stream(&self) -> bool {
+        match self {
+            Self::Path(path) => path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir()),
+            Self::Stream(..) => true,
+        }
+    }
+
+    pub fn name(&self) -> String {
+        match self {
+            Self::Path(path) => path.display().to_string(),
+            Self::Stream(_, name) => name.clone(),
+        }
+    }
+
+    fn format(&self) -> Format {
+        let name = self.name().to_lowercase();
+        let is_table = [".csv", ".tsv"].iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending));
+        if is_table { Format::Csv } else { Format::Json }
+    }
+
+    pub(crate) fn open(self) -> io::Result<Box<dyn Read + Send>> {
+        let bytes: Box<dyn Read + Send> = match self {
+            Self::Path(path) => match extension(&path).as_str() {
+                "gz" => Box::new(flate2::read::MultiGzDecoder::new(File::open(path)?)),
+                kind @ ("zst" | "zip" | "bz2" | "xz" | "xlsx" | "xls" | "parquet" | "avro") => {
+                    return Err(io::Error::other(format!(
+                        ".{kind} files cannot be read; use JSON lines or CSV, gzipped or not"
+                    )));
+                }
+                _ => Box::new(File::open(path)?),
+            },
+            Self::Stream(stream, _) => stream,
+        };
+        Ok(Box::new(encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
+    }
+}
+
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// An `--input`. Its place among them is the partition that its records are said to come from.
+pub struct Feed {
+    /// With none, it is for every input that no job writes and no other feed names.
+    pub topic: Option<String>,
+    pub origin: Origin,
+}
+
+/// A job, and one of its sources.
+pub type Reader = (usize, usize);
+
+/// The feeds that the same readers share, to be read one after another.
+pub struct Chain {
+    pub readers: Vec<Reader>,
+    format: Option<Format>,
+    /// The names that a CSV header is expected to hold.
+    wanted: Vec<String>,
+    waiting: VecDeque<(u32, Origin)>,
+    open: Option<Blocks>,
+}
+
+impl Chain {
+    pub fn next(&mut self, spare: Vec<u8>) -> Result<Option<Block>, Error> {
+        let mut spare = Some(spare);
+        loop {
+            if let Some(blocks) = &mut self.open
+                && let Some(block) = blocks.next(spare.take().unwrap_or_default())?
+            {
+                return Ok(Some(block));
+            }
+            let Some((feed, origin)) = self.waiting.pop_front() else { return Ok(None) };
+            let is_csv = self.format.unwrap_or_else(|| origin.format()) == Format::Csv;
+            self.open = Some(Blocks::open(feed, origin, is_csv.then_some(&self.wanted))?);
+        }
+    }
+}
+
+pub fn chains(jobs: &[Arc<Job>], feeds: Vec<Feed>) -> Result<Vec<Chain>, Error> {
+    let readers =
+        || jobs.iter().enumerate().flat_map(|(at, job)| (0..job.sources.len()).map(move |source| (at, source)));
+    let source = |&(job, source): &Reader| &jobs[job].sources[source];
+    let named: Vec<_> = feeds.iter().filter_map(|feed| feed.topic.clone()).collect();
+    let is_written = |topic: &str| jobs.iter().any(|job| job.writes(topic).is_some());
+
+    let mut chains = Vec::<Chain>::new();
+    for (index, Feed { topic, origin }) in feeds.into_iter().enumerate() {
+        let reads =
+            |name: &String| topic.as_ref().map_or(!is_written(name) && !named.contains(name), |topic| topic == name);
+        let readers: Vec<_> = readers().filter(|reader| reads(&source(reader).topic)).collect();
+        if readers.is_empty() {
+            return Err(Error::Usage(format!("no job reads {}, as every input has a file of its own", origin.name())));
+        }
+        if let Origin::Path(path) = &origin {
+            path.metadata().map_err(|error| Error::Usage(format!("cannot read {}: {error}", path.display())))?;
+        }
+        if !chains.iter().any(|chain| chain.readers == readers) {
+            let format = readers.iter().find_map(|reader| source(reader).format);
+            let wanted =
+                readers.iter().flat_map(|(job, _)| jobs[*job].fields.paths()).map(|path| path.column_name()).collect();
+            chains.push(Chain { readers: readers.clone(), format, wanted, waiting: VecDeque::new(), open: None });
+        }
+        chains
+            .iter_mut()
+            .find(|chain| chain.readers == readers)
+            .expect("it is there")
+            .waiting
+            .push_back((index as u32, origin));
+    }
+    for reader in readers() {
+        let (job, topic) = (&jobs[reader.0], &source(&reader).topic);
+        if !is_written(topic) && !chains.iter().any(|chain| chain.readers.contains(&reader)) {
+            return Err(Error::Usage(format!(
+                "job `{}` reads `{topic}`; add --input {topic}=PATH, or choose jobs with --job",
+                job.name
+            )));
+        }
+        if !job.windows.is_whole_stream() && !has_time(jobs, reader) {
+            return Err(Error::Usage(format!(
+                "job `{}` has a window, and a file has no timestamps; set `time` in its input",
+                job.name
+            )));
+        }
+    }
+    Ok(chains)
+}
+
+/// Whether each record of a source has a time of its own, or gets one from the job that passed it on.
+fn has_time(jobs: &[Arc<Job>], (job, source): Reader) -> bool {
+    let topic = &jobs[job].sources[source].topic;
+    let passes_time = |(at, earlier): (usize, &Arc<Job>)| {
+        earlier.writes(topic).is_some_and(|role| role != Topic::Rejects) && has_time(jobs, (at, 0))
+    };
+    jobs[job].inputs.iter().all(|input| input.source != source || input.time.is_some())
+        || jobs[..job].iter().enumerate().any(passes_time)
+}

@@ -1,0 +1,81 @@
+//! Makes sense of how a file begins.
+
+use std::cmp::Reverse;
+
+use weirstat_record::csv::{self, Table};
+
+const SEPARATORS: [u8; 4] = *b",;\t|";
+/// How far down a header is looked for.
+pub const MAX_TITLE_LINES: usize = 50;
+
+pub struct Header {
+    pub table: Table,
+    /// The row as it was written, and where the next begins.
+    pub row: Vec<u8>,
+    pub end: usize,
+    pub has_wanted: bool,
+}
+
+/// Picks the line and the separator that give most of the `wanted` names, which passes over titles and empty rows.
+/// Failing that, the first line that is as wide as the next.
+pub fn find(start: &[u8], wanted: &[String]) -> Option<Header> {
+    let mut best = None;
+    for separator in SEPARATORS {
+        let (mut rows, mut at) = (Vec::new(), 0);
+        while at < start.len() && rows.len() < MAX_TITLE_LINES {
+            let (row, length) = next_row(&start[at..], Some(separator));
+            at += length;
+            if !is_blank(row, Some(separator)) {
+                rows.push((row, at, csv::header_names(&String::from_utf8_lossy(row), separator)));
+            }
+        }
+        for (index, (row, end, columns)) in rows.iter().enumerate() {
+            let found =
+                wanted.iter().filter(|name| columns.iter().any(|column| column.eq_ignore_ascii_case(name))).count();
+            let is_wide = columns.iter().filter(|column| !column.is_empty()).count() > 1;
+            let fits = is_wide && rows.get(index + 1).map_or(index == 0, |(.., next)| next.len() == columns.len());
+            let score = (found, fits, Reverse(*end), columns.len());
+            if best.as_ref().is_none_or(|(best, _)| score > *best) {
+                let table = Table { separator, columns: columns.clone(), null_values: Vec::new() };
+                best = Some((score, Header { table, row: row.to_vec(), end: *end, has_wanted: found > 0 }));
+            }
+        }
+    }
+    best.map(|(_, header)| header)
+}
+
+/// What makes a table unreadable, or its meaning uncertain.
+pub fn csv_fault(header: &Header, wanted: &[String]) -> Option<String> {
+    let columns = &header.table.columns;
+    if header.row.contains(&b'\r') && !header.row.contains(&b'\n') {
+        return Some("its lines end in a carriage return alone; save it with LF or CRLF line endings".to_owned());
+    }
+    let twice = wanted.iter().find(|name| columns.iter().filter(|column| column == name).count() > 1)?;
+    Some(format!("its header has two columns named `{twice}`"))
+}
+
+/// JSON that is spread over lines would have a few of them taken for records, and the rest rejected.
+pub fn json_fault(start: &[u8]) -> Option<String> {
+    let mut lines = start.trim_ascii_start().split(|&byte| byte == b'\n');
+    let (first, second) = (lines.next()?.trim_ascii_end(), lines.next().unwrap_or_default());
+    let is_spread = first == b"["
+        || (first.starts_with(b"[{") && first.ends_with(b","))
+        || (first == b"{" && second.first()? <= &b' ');
+    is_spread.then(|| {
+        "it is an array or indented JSON; put one object on each line, as `jq -c '.[]'` or `jq -c .` does".to_owned()
+    })
+}
+
+/// The first row without its line ending, and its length with it. With a separator, quoted cells may span lines.
+#[inline]
+pub fn next_row(bytes: &[u8], separator: Option<u8>) -> (&[u8], usize) {
+    let end = separator.and_then(|separator| csv::row_end(bytes, separator)).or_else(|| memchr::memchr(b'\n', bytes));
+    let row = &bytes[..end.unwrap_or(bytes.len())];
+    (row.strip_suffix(b"\r").unwrap_or(row), end.map_or(bytes.len(), |end| end + 1))
+}
+
+#[inline]
+pub fn is_blank(row: &[u8], separator: Option<u8>) -> bool {
+    row.iter()
+        .all(|&byte| byte.is_ascii_whitespace() || separator.is_some_and(|separator| byte == separator || byte == b'"'))
+}

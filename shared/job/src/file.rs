@@ -1,0 +1,145 @@
+use std::collections::HashMap;
+use std::fmt;
+use std::path::Path;
+
+use serde_json::Value as Json;
+use weirstat_service::{Entry, Problem, parse_settings};
+
+use crate::compile::{Context, compile, is_name};
+use crate::document::{Document, Origin};
+use crate::settings::{Http, Kafka, Root};
+use crate::{Job, Topic};
+
+pub struct JobFile {
+    pub kafka: Kafka,
+    pub http: Http,
+    /// In the file's order, except that a job comes after those that feed it.
+    pub jobs: Vec<Job>,
+}
+
+/// What is wrong with a job file, a line for each fault.
+#[derive(Debug)]
+pub struct FileError(pub Vec<String>);
+
+impl fmt::Display for FileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.join("\n"))
+    }
+}
+
+impl std::error::Error for FileError {}
+
+impl JobFile {
+    pub const MAX_BYTES: usize = 1 << 20;
+
+    /// `path` is for messages and relative paths; `variables` are the environment's.
+    pub fn parse(
+        text: &str,
+        path: &Path,
+        variables: HashMap<String, String>,
+        services: &[Entry],
+    ) -> Result<Self, FileError> {
+        let file = path.display();
+        if text.len() > Self::MAX_BYTES {
+            return Err(FileError(vec![format!("{file}: a job file may be at most 1 MiB")]));
+        }
+        let mut document =
+            Document::parse(text).map_err(|(line, why)| FileError(vec![format!("{file}:{line}: {why}")]))?;
+        document.override_from(variables);
+        let locate = |Problem { setting, message }: Problem| {
+            let place = match document.origin(&setting) {
+                Origin::Line(line) => format!("{file}:{line}"),
+                Origin::Variable(name) => name,
+            };
+            [place, setting.join("."), message]
+                .into_iter()
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join(": ")
+        };
+        let mut settings = document.settings.clone();
+        drop_blanks(&mut settings, "");
+        Self::compile(&settings, path.parent().unwrap_or(Path::new("")), services)
+            .map_err(|problems| FileError(problems.into_iter().map(locate).collect()))
+    }
+
+    fn compile(settings: &Json, folder: &Path, services: &[Entry]) -> Result<Self, Vec<Problem>> {
+        if !settings.is_object()
+            || ["/kafka", "/kafka/properties"].iter().any(|at| settings.pointer(at).is_some_and(|it| !it.is_object()))
+        {
+            // serde's message would repeat the text, which may hold a secret.
+            let place = if settings.is_object() { "kafka" } else { "" };
+            return Err(vec![Problem::new(place, "expected a map of settings, each as `name: value`")]);
+        }
+        let root: Root = parse_settings(settings).map_err(|problem| vec![problem])?;
+        if !is_name(&root.kafka.name_prefix, &['-', '_', '.'], 100) {
+            return Err(vec![Problem::new("kafka.name_prefix", "it is up to 100 letters, digits, `.`, `-` and `_`")]);
+        }
+        if root.jobs.is_empty() {
+            return Err(vec![Problem::new("jobs", "there are no jobs")]);
+        }
+        let context = Context { services, name_prefix: &root.kafka.name_prefix, folder };
+        let (mut jobs, mut problems) = (Vec::new(), Vec::new());
+        for (name, settings) in &root.jobs {
+            match compile(name, settings, &context) {
+                Ok(job) => jobs.push(job),
+                Err(problem) => problems.push(problem.under(name).under("jobs")),
+            }
+        }
+        problems.extend(jobs.iter().filter_map(|job| Some(misconnection(job, &jobs)?.under(&job.name).under("jobs"))));
+        if !problems.is_empty() {
+            return Err(problems);
+        }
+        Ok(Self { jobs: in_feeding_order(jobs).map_err(|problem| vec![problem])?, kafka: root.kafka, http: root.http })
+    }
+}
+
+/// A setting left blank is not set. But an alert needs no settings, and `null` is among the spellings of null.
+fn drop_blanks(settings: &mut Json, name: &str) {
+    match settings {
+        Json::Object(alerts) if name == "alerts" => {
+            alerts.values_mut().filter(|alert| alert.is_null()).for_each(|alert| *alert = serde_json::json!({}));
+        }
+        Json::Object(map) if !["select", "aggregates"].contains(&name) => {
+            map.retain(|_, value| !value.is_null());
+            map.iter_mut().for_each(|(name, value)| drop_blanks(value, name));
+        }
+        Json::Array(items) if name == "null_values" => {
+            if let Some(at) = items.iter().position(Json::is_null) {
+                items.retain(|item| !item.is_null());
+                items.splice(at..at, ["null", "NULL", "Null"].map(Json::from));
+            }
+        }
+        _ => {}
+    }
+}
+
+fn misconnection(job: &Job, jobs: &[Job]) -> Option<Problem> {
+    let read = job.topics_read();
+    if let Some((_, list)) = read.iter().find(|(topic, _)| *topic == Topic::List)
+        && job.sources.iter().any(|source| source.topic == *list)
+    {
+        return Some(Problem::new("input", format!("`{list}` cannot be both the input and the list")));
+    }
+    jobs.iter().find_map(|other| {
+        let name = &other.name;
+        if other.topics_internal().iter().any(|(_, internal)| job.output.as_ref() == Some(internal)) {
+            return Some(Problem::new("output", format!("that topic is internal to job `{name}`")));
+        }
+        let reads_results =
+            other.summary().is_some() && read.iter().any(|(_, topic)| other.output.as_ref() == Some(topic));
+        let why = "and would count each revision again; a job can read only the records that another passes through";
+        reads_results.then(|| Problem::new("input", format!("it reads the results of job `{name}`, {why}")))
+    })
+}
+
+fn in_feeding_order(mut waiting: Vec<Job>) -> Result<Vec<Job>, Problem> {
+    let mut ordered = Vec::new();
+    while let Some(first) = waiting.first() {
+        let next = waiting.iter().position(|job| !waiting.iter().any(|other| other.feeds(job))).ok_or_else(|| {
+            Problem::new("", "its input depends on a job that reads its own output").under(&first.name).under("jobs")
+        })?;
+        ordered.push(waiting.remove(next));
+    }
+    Ok(ordered)
+}

@@ -1,0 +1,141 @@
+use weirstat_record::{Fields, time, time::Time};
+use weirstat_service::{AnySummary, Entry, Expr, ListSource, Work};
+
+use crate::settings::{Format, OnGap, Start};
+use crate::{Standing, Windows, meaning};
+
+/// A job, compiled and ready to run anywhere.
+pub struct Job {
+    pub name: String,
+    pub service: Entry,
+    /// The job's consumer group, and what its own topics' names begin with.
+    pub full_name: String,
+    pub output: Option<String>,
+    pub sources: Vec<Source>,
+    pub inputs: Vec<Input>,
+    pub list: Option<ListSource>,
+    pub fields: Fields,
+    pub groups: Vec<(String, Expr)>,
+    pub windows: Windows,
+    pub work: Work,
+    pub select: Vec<(String, Expr)>,
+    pub standing: Standing,
+    pub emit: Option<Time>,
+    pub keep: Time,
+    pub expire: Option<Time>,
+    pub labels: usize,
+    pub memory: Budget,
+    pub threads: Option<usize>,
+    pub shards: Option<u32>,
+    /// The settings that give stored state its meaning, as JSON.
+    pub meaning: String,
+}
+
+/// A topic that one or more of a job's inputs read.
+pub struct Source {
+    pub topic: String,
+    pub format: Option<Format>,
+    pub start: Start,
+    pub on_gap: OnGap,
+}
+
+pub struct Input {
+    /// Its place in [`Job::sources`].
+    pub source: usize,
+    pub time: Option<Expr>,
+    pub time_parser: time::Parser,
+    pub null_values: Vec<String>,
+    /// The input's own `where` and the job's.
+    pub conditions: Vec<Expr>,
+    /// The slots of the fields that it is expected to have.
+    pub required: Vec<usize>,
+}
+
+/// A topic by its role in a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Topic {
+    Source(usize),
+    List,
+    Exchange,
+    State,
+    Output,
+    Rejects,
+    Blocked,
+}
+
+/// The job's `memory`, and how it is shared out.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    pub total: usize,
+}
+
+impl Budget {
+    /// What a job takes besides, for each thread: code, Kafka's buffers and output on its way.
+    pub const OVERHEAD: usize = 64 << 20;
+
+    /// For the merged synopses of all shards, so that any one replica can hold them. The rest of the total is for
+    /// the folds, the copies that a commit makes of them, and what the allocator cannot reuse.
+    pub fn state(self) -> usize {
+        self.total / 5 * 3
+    }
+
+    /// For what all the folds of a process have read since their last commits.
+    pub fn folds(self) -> usize {
+        (self.total / 10).min(32 << 20)
+    }
+}
+
+impl Job {
+    pub fn summary(&self) -> Option<&dyn AnySummary> {
+        match &self.work {
+            Work::Summarize(summary) => Some(&**summary),
+            Work::Pass { .. } => None,
+        }
+    }
+
+    /// The topic's name, if this job has such a topic.
+    pub fn topic(&self, topic: Topic) -> Option<String> {
+        let own = |suffix| Some(format!("{}.{suffix}", self.full_name));
+        match (topic, &self.list) {
+            (Topic::Source(source), _) => Some(self.sources.get(source)?.topic.clone()),
+            (Topic::List, Some(ListSource::Topic(name))) => Some(name.clone()),
+            (Topic::Exchange, _) if self.summary().is_some() => own("exchange"),
+            (Topic::State, _) => own("state"),
+            (Topic::Output, _) => self.output.clone(),
+            (Topic::Rejects, _) => own("rejects"),
+            (Topic::Blocked, _) if matches!(self.work, Work::Pass { keep_blocked: true, .. }) => own("blocked"),
+            _ => None,
+        }
+    }
+
+    pub fn topics_read(&self) -> Vec<(Topic, String)> {
+        self.named((0..self.sources.len()).map(Topic::Source).chain([Topic::List]))
+    }
+
+    /// The topics that the job writes for others to read.
+    pub fn topics_written(&self) -> Vec<(Topic, String)> {
+        self.named([Topic::Output, Topic::Blocked, Topic::Rejects])
+    }
+
+    pub fn topics_internal(&self) -> Vec<(Topic, String)> {
+        self.named([Topic::Exchange, Topic::State])
+    }
+
+    fn named(&self, topics: impl IntoIterator<Item = Topic>) -> Vec<(Topic, String)> {
+        topics.into_iter().filter_map(|topic| Some((topic, self.topic(topic)?))).collect()
+    }
+
+    /// Which of this job's topics `name` is, if it writes it.
+    pub fn writes(&self, name: &str) -> Option<Topic> {
+        self.topics_written().into_iter().find(|(_, written)| written == name).map(|(topic, _)| topic)
+    }
+
+    pub fn feeds(&self, other: &Self) -> bool {
+        other.topics_read().iter().any(|(_, name)| self.writes(name).is_some())
+    }
+
+    /// How this job differs from the one that stored `meaning`, a phrase for each setting.
+    pub fn changes_since(&self, meaning: &str) -> Vec<String> {
+        meaning::changes(self.service, meaning, &self.meaning)
+    }
+}

@@ -1,0 +1,210 @@
+//! The settings of a job file. The reference and the JSON Schema are made from these comments.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::num::{NonZeroU16, NonZeroUsize};
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use weirstat_record::time::{HOUR, Unit};
+use weirstat_service::{Columns, Sql};
+
+use crate::units::{Scalar, Size, Span, Zone};
+
+/// A job file.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Root {
+    /// How to reach Kafka. File runs ignore it.
+    #[serde(default)]
+    pub kafka: Kafka,
+    /// Where metrics and probes are served. File runs serve nothing.
+    #[serde(default)]
+    pub http: Http,
+    /// The jobs by name. A name has letters, digits, `-` and `_`.
+    pub jobs: IndexMap<String, serde_json::Map<String, serde_json::Value>>,
+}
+
+/// How to reach Kafka.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+#[schemars(rename = "kafka")]
+pub struct Kafka {
+    /// Bootstrap servers, separated by commas.
+    pub brokers: String,
+    /// Passed to librdkafka, such as `security.protocol: SASL_SSL`.
+    pub properties: BTreeMap<String, Scalar>,
+    /// Properties whose values are read from files, such as `sasl.password: /run/secrets/password`.
+    pub property_files: BTreeMap<String, String>,
+    /// What the names of the jobs' own topics, consumer groups and transactions begin with. Teams that share a
+    /// cluster each pick one.
+    pub name_prefix: String,
+}
+
+impl Default for Kafka {
+    fn default() -> Self {
+        let (properties, property_files) = (BTreeMap::new(), BTreeMap::new());
+        Self { brokers: "127.0.0.1:9092".to_owned(), properties, property_files, name_prefix: "weirstat".to_owned() }
+    }
+}
+
+/// Where `/metrics`, `/healthz` and `/readyz` are served.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "http")]
+pub struct Http {
+    /// An address and port. By default 127.0.0.1:9464, or the next port that is free.
+    pub listen: Option<SocketAddr>,
+}
+
+/// Settings that every job has.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "job")]
+pub(crate) struct Common {
+    /// Which service runs the job.
+    pub service: String,
+    /// What the job reads.
+    pub input: Option<Input>,
+    /// Several inputs by name, for the services that take them.
+    #[serde(default)]
+    pub inputs: BTreeMap<String, Input>,
+    /// Use only records for which this is true.
+    #[serde(rename = "where")]
+    pub condition: Option<Sql>,
+    /// Give a result for each value of these. An entry may be `EXPRESSION as NAME`.
+    #[serde(default)]
+    pub group_by: Columns,
+    /// Give a result for each window of event time. Without it, a result covers the whole stream.
+    pub window: Option<Window>,
+    /// Also publish results this often while their window is open. By default 5s for the whole stream, else never.
+    pub emit: Option<Span>,
+    /// How much of the job's running time a closed window stays revisable after its last change, while memory
+    /// allows. On files it is for ever.
+    #[serde(default = "an_hour")]
+    pub keep: Span,
+    /// For a job with no window: forget a group, and publish a tombstone for it, after this much running time with no
+    /// record.
+    pub expire: Option<Span>,
+    /// For a job that emits records: the fields of each, by name, instead of the record as it came.
+    #[serde(default)]
+    pub select: IndexMap<String, Sql>,
+    /// Publish only results for which this is true, such as `result.n > 1000`. A revision that stops qualifying is
+    /// published as a tombstone.
+    pub having: Option<Sql>,
+    /// Alerts by name, raised by the job's results or emitted records.
+    #[serde(default)]
+    pub alerts: IndexMap<String, Alert>,
+    /// The topic to write, or `none`. By default `weirstat.JOB`.
+    pub output: Option<String>,
+    /// Export this many of the largest groups, and as many heavy-hitter keys, as metric labels. Without it no result's
+    /// group or key becomes a label.
+    #[serde(default)]
+    pub labels: u16,
+    /// The most memory that the job's synopses or list may take. Past it, closed windows are evicted and then new
+    /// groups share one result marked `overflow`.
+    #[serde(default = "default_memory")]
+    pub memory: Size,
+    /// How many cores the job may use in one process. By default 1 on Kafka, and on files all, up to 8.
+    pub threads: Option<NonZeroUsize>,
+    /// Into how many parts the groups are split, for replicas to share. By default 1 with no `group_by`, else the
+    /// input's partitions, up to 4. It is fixed when the job first runs.
+    pub shards: Option<NonZeroU16>,
+}
+
+fn an_hour() -> Span {
+    Span(HOUR)
+}
+
+fn default_memory() -> Size {
+    Size(256 << 20)
+}
+
+/// What a job reads.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "input")]
+pub(crate) struct Input {
+    /// The topic. In a file run, the name that `--input TOPIC=PATH` refers to.
+    pub topic: String,
+    /// The field that holds the event time. By default the time that an earlier job put in the header, else the Kafka
+    /// timestamp.
+    pub time: Option<Sql>,
+    /// The unit of a time that is a number. By default the one that puts it between 1990 and 2100.
+    pub time_unit: Option<Unit>,
+    /// The zone of a time that names none.
+    #[serde(default)]
+    pub time_zone: Zone,
+    /// How records are written. By default a file's extension decides. A topic is always `json`.
+    #[serde(skip_serializing)]
+    pub format: Option<Format>,
+    /// Values that mean null, such as `[NA]`.
+    #[serde(default)]
+    pub null_values: Vec<Scalar>,
+    /// Where a new job begins.
+    #[serde(default, skip_serializing)]
+    #[schemars(extend("default" = "earliest"))]
+    pub start: Start,
+    /// What to do when unread offsets are gone. After `continue`, results that may lack records say `partial`.
+    #[serde(default, skip_serializing)]
+    #[schemars(extend("default" = "stop"))]
+    pub on_gap: OnGap,
+    /// Use only this input's records for which this is true.
+    #[serde(rename = "where")]
+    pub condition: Option<Sql>,
+    /// In `inputs`: this input's own `field`.
+    pub field: Option<Columns>,
+    /// In `inputs`: this input's own `weight`.
+    pub weight: Option<Sql>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    Json,
+    Csv,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Start {
+    #[default]
+    Earliest,
+    Latest,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnGap {
+    #[default]
+    Stop,
+    Continue,
+}
+
+/// Windows of event time. They are half-open and aligned to 1970.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "window")]
+pub(crate) struct Window {
+    /// The length of a window.
+    pub size: Span,
+    /// How far apart windows start. By default `size`; less makes them slide.
+    pub every: Option<Span>,
+    /// Makes days run from midnight to midnight in this zone. `size` and `every` must then be whole days.
+    pub time_zone: Option<Zone>,
+}
+
+/// An alert. It sets `weirstat_alert_firing`, which a shipped Prometheus rule watches.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "alert")]
+pub(crate) struct Alert {
+    /// A condition over a result, such as `result.hottest > 1500`, or over an emitted record. Without it any output
+    /// fires.
+    pub when: Option<Sql>,
+    /// The `severity` label. By default `warning`.
+    pub severity: Option<String>,
+    /// How long it fires after the last output that qualified. By default 5m or two window steps, whichever is longer.
+    pub hold: Option<Span>,
+}

@@ -1,0 +1,18 @@
+//! Runs the engine on Kafka, through librdkafka.
+
+mod cluster;
+mod config;
+mod context;
+mod fetcher;
+mod log;
+mod native;
+mod topics;
+mod writer;
+
+pub use cluster::Cluster;
+pub use config::Connection;
+pub use fetcher::Fetcher;
+pub use log::run_worker;
+pub use native::Fetched;
+pub use topics::{Policy, reset};
+pub use writer::Sender;

@@ -1,0 +1,174 @@
+//! Finds a job's fields in the rows of a CSV file, in place.
+
+use bumpalo::Bump;
+use wide::u8x16;
+
+use crate::record::{Kind, Slot, as_text, within_limit};
+use crate::{Fields, NoEnvelope, Reason, Record, Reject, Value, json};
+
+/// What a file's header and the job's settings say about its rows.
+#[derive(Clone, Debug)]
+pub struct Table {
+    pub separator: u8,
+    pub columns: Vec<String>,
+    pub null_values: Vec<String>,
+}
+
+impl Table {
+    #[inline]
+    fn slot(&self, row: &str, start: usize, end: usize, unescaped: &mut String) -> Slot {
+        let mut cell = &row[start..end];
+        let quotes = usize::from(cell.len() >= 2 && cell.starts_with('"') && cell.ends_with('"'));
+        cell = &cell[quotes..cell.len() - quotes];
+        let kind = if cell.is_empty() || self.null_values.iter().any(|null| null == cell) {
+            Kind::Null
+        } else if json::is_number(cell) {
+            Kind::Number
+        } else if quotes == 1 && cell.contains('"') {
+            let start = unescaped.len();
+            for (index, part) in cell.split("\"\"").enumerate() {
+                unescaped.extend([if index == 0 { "" } else { "\"" }, part]);
+            }
+            return Slot::new(Kind::Escaped, start, unescaped.len());
+        } else {
+            Kind::Text
+        };
+        Slot::new(kind, start + quotes, end - quotes)
+    }
+
+    pub(crate) fn row_to_json(&self, row: &str) -> String {
+        let (mut ends, mut unescaped, mut json, mut start) = (Vec::new(), String::new(), Vec::new(), 0);
+        cell_ends(row.as_bytes(), self.separator, &mut ends);
+        for (column, end) in self.columns.iter().zip(ends) {
+            json.push(if start == 0 { b'{' } else { b',' });
+            Value::Text(column).write_json(&mut json);
+            json.push(b':');
+            self.slot(row, start, end, &mut unescaped).value(row, &unescaped).write_json(&mut json);
+            start = end + 1;
+        }
+        json.push(b'}');
+        String::from_utf8(json).expect("it was made of text")
+    }
+}
+
+/// The cells of a header row, unquoted and trimmed.
+pub fn header_names(row: &str, separator: u8) -> Vec<String> {
+    let (mut ends, mut start) = (Vec::new(), 0);
+    cell_ends(row.as_bytes(), separator, &mut ends);
+    let name = |end: usize| {
+        let cell = row[std::mem::replace(&mut start, end + 1)..end].trim();
+        let quoted = cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"'));
+        quoted.map_or_else(|| cell.to_owned(), |inner| inner.trim().replace("\"\"", "\""))
+    };
+    ends.into_iter().map(name).collect()
+}
+
+/// The position after the quote that closes the one at `open`.
+fn closing_quote(bytes: &[u8], open: usize) -> Option<usize> {
+    let mut at = open + 1;
+    loop {
+        at += memchr::memchr(b'"', &bytes[at..])? + 1;
+        if bytes.get(at) != Some(&b'"') {
+            return Some(at);
+        }
+        at += 1;
+    }
+}
+
+/// The line feed that ends the first row of `bytes`, or `None` if more bytes are needed to tell.
+///
+/// A quoted cell may hold line breaks. One whose closing quote is not at the end of a cell is a stray
+/// quote instead, and must not swallow the rows after it.
+#[inline]
+pub fn row_end(bytes: &[u8], separator: u8) -> Option<usize> {
+    let mut at = 0;
+    loop {
+        at += memchr::memchr2(b'\n', b'"', &bytes[at..])?;
+        if bytes[at] == b'\n' {
+            return Some(at);
+        }
+        if at == 0 || bytes[at - 1] == separator {
+            let after = closing_quote(bytes, at)?;
+            if [separator, b'\n', b'\r'].contains(bytes.get(after)?) {
+                at = after;
+                continue;
+            }
+        }
+        at += 1;
+    }
+}
+
+/// Lists where each cell of a row ends. False if a quote is out of place.
+#[inline]
+fn cell_ends(row: &[u8], separator: u8, ends: &mut Vec<usize>) -> bool {
+    ends.clear();
+    if memchr::memchr(b'"', row).is_none() {
+        let (chunks, tail) = row.as_chunks::<16>();
+        for (index, chunk) in chunks.iter().enumerate() {
+            let mut found = u8x16::from_array(*chunk).simd_eq(u8x16::splat(separator)).to_bitmask();
+            while found != 0 {
+                ends.push(index * 16 + found.trailing_zeros() as usize);
+                found &= found - 1;
+            }
+        }
+        ends.extend((row.len() - tail.len()..row.len()).filter(|&at| row[at] == separator));
+        ends.push(row.len());
+        return true;
+    }
+    let mut start = 0;
+    while start <= row.len() {
+        let end = if row.get(start) == Some(&b'"') {
+            match closing_quote(row, start) {
+                Some(end) if row.get(end).is_none_or(|&next| next == separator) => end,
+                _ => return false,
+            }
+        } else {
+            memchr::memchr(separator, &row[start..]).map_or(row.len(), |length| start + length)
+        };
+        ends.push(end);
+        start = end + 1;
+    }
+    true
+}
+
+pub struct Reader {
+    table: Table,
+    /// The column of each field, if the file has it.
+    columns: Vec<Option<usize>>,
+    ends: Vec<usize>,
+    slots: Vec<Slot>,
+    unescaped: String,
+    arena: Bump,
+}
+
+impl Reader {
+    pub fn new(fields: &Fields, table: Table) -> Self {
+        let column = |name: String| table.columns.iter().position(|column| *column == name);
+        let columns: Vec<_> = fields.paths().iter().map(|path| column(path.column_name())).collect();
+        let slots = vec![Slot::default(); columns.len()];
+        Self { table, columns, ends: Vec::new(), slots, unescaped: String::new(), arena: Bump::new() }
+    }
+
+    #[inline]
+    pub fn read<'a>(&'a mut self, row: &'a [u8]) -> Result<Record<'a>, Reject> {
+        let text = as_text(within_limit(row)?)?;
+        if !cell_ends(row, self.table.separator, &mut self.ends) {
+            return Err(Reason::Malformed.because("a quoted cell is not closed, or text follows its closing quote"));
+        }
+        let (cells, columns) = (self.ends.len(), self.table.columns.len());
+        // Empty cells past the header's last are a spreadsheet's padding.
+        if cells != columns && (cells < columns || row.len() - self.ends[columns - 1] > cells - columns) {
+            return Err(Reason::Malformed.because(format_args!("the row has {cells} cells and the header {columns}")));
+        }
+        self.unescaped.clear();
+        for (slot, column) in self.slots.iter_mut().zip(&self.columns) {
+            if let Some(column) = *column {
+                let start = column.checked_sub(1).map_or(0, |before| self.ends[before] + 1);
+                *slot = self.table.slot(text, start, self.ends[column], &mut self.unescaped);
+            }
+        }
+        self.arena.reset();
+        let (unescaped, slots, table, arena) = (&self.unescaped, &self.slots, Some(&self.table), &self.arena);
+        Ok(Record { text, unescaped, slots, table, arena, envelope: &NoEnvelope })
+    }
+}

@@ -1,0 +1,214 @@
+//! Walks a record, guessing its keys.
+//!
+//! Producers write keys in one order, so each member remembers the one that followed it last time.
+//! A right guess replaces scanning, validating and looking up a key with one comparison of bytes that
+//! were validated before. A wrong one costs a table look-up, so optional fields and mixed producers
+//! slow only the members where they differ.
+
+use hashbrown::HashTable;
+use serde::de::IgnoredAny;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::wants::{self, NOTHING, ROOT, Want};
+use super::{MAX_DEPTH, tokens};
+use crate::Fields;
+use crate::record::{Kind, Slot};
+
+/// Keys that are data, such as ids, would fill the table for ever. When full it starts again.
+const MAX_MEMBERS: usize = 2048;
+const MAX_MEMBER_BYTES: usize = 256;
+
+/// The member that matches nothing. It stands for the record itself, and for keys too long to keep.
+const UNKNOWN: usize = 0;
+
+struct Member {
+    /// The bytes from the `{` or the previous value up to this one, such as `,"user":`.
+    lead: Box<[u8]>,
+    /// The first sixteen bytes of `lead`, and which of them count.
+    head: u128,
+    mask: u128,
+    /// The want of the object around this member, and its own.
+    scope: usize,
+    want: usize,
+    /// Guesses: the member after this one, and the first one inside its value.
+    next: usize,
+    first: usize,
+}
+
+impl Member {
+    fn new(lead: &[u8], scope: usize, want: usize) -> Self {
+        let length = lead.len().min(16);
+        let mut head = [0; 16];
+        head[..length].copy_from_slice(&lead[..length]);
+        let mask = u128::MAX >> (128 - 8 * length);
+        Self { lead: lead.into(), head: u128::from_le_bytes(head), mask, scope, want, next: UNKNOWN, first: UNKNOWN }
+    }
+
+    #[inline(always)]
+    fn begins(&self, rest: &[u8], scope: usize) -> bool {
+        self.scope == scope
+            && match rest.first_chunk() {
+                Some(head) if self.lead.len() <= 16 => u128::from_le_bytes(*head) & self.mask == self.head,
+                _ => rest.starts_with(&self.lead),
+            }
+    }
+}
+
+/// Where in a record a value stands.
+#[derive(Clone, Copy)]
+struct Place {
+    want: usize,
+    member: usize,
+    depth: usize,
+    /// Whether it lies inside a value that the job takes whole.
+    used: bool,
+}
+
+pub struct Scanner {
+    wants: Vec<Want>,
+    members: Vec<Member>,
+    by_lead: HashTable<usize>,
+    slots: Vec<Slot>,
+}
+
+impl Scanner {
+    pub fn new(fields: &Fields) -> Self {
+        Self {
+            wants: wants::tree(fields),
+            members: vec![Member::new(b"?", usize::MAX, NOTHING)],
+            by_lead: HashTable::new(),
+            slots: vec![Slot::default(); fields.paths().len()],
+        }
+    }
+
+    /// `None` unless `bytes`, which are UTF-8, are one valid object.
+    #[inline]
+    pub fn scan(&mut self, bytes: &[u8]) -> Option<&mut [Slot]> {
+        if self.members.len() == MAX_MEMBERS {
+            self.members.truncate(1);
+            (self.members[UNKNOWN].first, self.members[UNKNOWN].next) = (UNKNOWN, UNKNOWN);
+            self.by_lead.clear();
+        }
+        self.slots.fill(Slot::default());
+        let start = tokens::space(bytes, 0);
+        if *bytes.get(start)? != b'{' {
+            return None;
+        }
+        let end = self.object(bytes, start, Place { want: ROOT, member: UNKNOWN, depth: 0, used: false })?;
+        (tokens::space(bytes, end) == bytes.len()).then_some(&mut self.slots)
+    }
+
+    fn object(&mut self, bytes: &[u8], brace: usize, place: Place) -> Option<usize> {
+        let (mut at, mut previous, mut guess) = (brace, place.member, self.members[place.member].first);
+        loop {
+            let guessed = &self.members[guess];
+            let mut want = guessed.want;
+            if guessed.begins(&bytes[at..], place.want) {
+                at += guessed.lead.len();
+            } else {
+                let first = at == brace;
+                let next = tokens::space(bytes, at + usize::from(first));
+                let key = match *bytes.get(next)? {
+                    b'}' => return Some(next + 1),
+                    _ if first => next,
+                    b',' => tokens::space(bytes, next + 1),
+                    _ => return None,
+                };
+                (at, guess, want) = self.learn(bytes, at, key, place.want)?;
+                let previous = &mut self.members[previous];
+                *(if first { &mut previous.first } else { &mut previous.next }) = guess;
+            }
+            at = self.value(bytes, at, Place { want, member: guess, ..place })?;
+            (previous, guess) = (guess, self.members[guess].next);
+        }
+    }
+
+    /// Reads a key that was not guessed. Gives the position of its value, its member and its want.
+    #[inline(never)]
+    fn learn(&mut self, bytes: &[u8], lead: usize, key: usize, scope: usize) -> Option<(usize, usize, usize)> {
+        if *bytes.get(key)? != b'"' {
+            return None;
+        }
+        let (key_end, _) = tokens::string(bytes, key)?;
+        let colon = tokens::space(bytes, key_end);
+        if *bytes.get(colon)? != b':' {
+            return None;
+        }
+        let value = tokens::space(bytes, colon + 1);
+        let lead = &bytes[lead..value];
+        let members = &mut self.members;
+        let hash = xxh3_64(lead);
+        if let Some(&known) = self.by_lead.find(hash, |&id| members[id].scope == scope && *members[id].lead == *lead) {
+            return Some((value, known, members[known].want));
+        }
+        let mut name = String::new();
+        let named = scope != NOTHING
+            && tokens::unescape(str::from_utf8(&bytes[key + 1..key_end - 1]).ok()?, &mut name).is_some();
+        let want = if named { self.wants[scope].key(&name) } else { NOTHING };
+        if members.len() == MAX_MEMBERS || lead.len() > MAX_MEMBER_BYTES {
+            return Some((value, UNKNOWN, want));
+        }
+        members.push(Member::new(lead, scope, want));
+        self.by_lead.insert_unique(hash, members.len() - 1, |&id| xxh3_64(&members[id].lead));
+        Some((value, members.len() - 1, want))
+    }
+
+    #[inline(always)]
+    fn value(&mut self, bytes: &[u8], mut at: usize, place: Place) -> Option<usize> {
+        if *bytes.get(at)? <= b' ' {
+            at = tokens::space(bytes, at);
+        }
+        if place.want != NOTHING {
+            // Of two members with one name, the last counts.
+            self.wants[place.want].below.iter().for_each(|&slot| self.slots[slot] = Slot::default());
+        }
+        let word = |kind, word: &[u8]| bytes[at..].starts_with(word).then_some((kind, at + word.len()));
+        let (kind, end) = match *bytes.get(at)? {
+            b'"' => {
+                let (end, escaped) = tokens::string(bytes, at)?;
+                (if escaped { Kind::Escaped } else { Kind::Text }, end)
+            }
+            b'-' | b'0'..=b'9' => (Kind::Number, tokens::number(bytes, at)?),
+            b't' => word(Kind::True, b"true")?,
+            b'f' => word(Kind::False, b"false")?,
+            b'n' => word(Kind::Null, b"null")?,
+            b'{' | b'[' => (Kind::Json, self.nested(bytes, at, place)?),
+            _ => return None,
+        };
+        if place.want != NOTHING
+            && let Some(slot) = self.wants[place.want].slot
+        {
+            let quotes = usize::from(matches!(kind, Kind::Text | Kind::Escaped));
+            self.slots[slot] = Slot::new(kind, at + quotes, end - quotes);
+        }
+        Some(end)
+    }
+
+    #[inline(never)]
+    fn nested(&mut self, bytes: &[u8], at: usize, outer: Place) -> Option<usize> {
+        let used = outer.used || self.wants[outer.want].slot.is_some();
+        let place = Place { depth: outer.depth + 1, used, ..outer };
+        if place.depth > MAX_DEPTH {
+            // serde_json skips any depth without recursion.
+            let mut values = serde_json::Deserializer::from_slice(&bytes[at..]).into_iter::<IgnoredAny>();
+            return (!used && values.next()?.is_ok()).then(|| at + values.byte_offset());
+        }
+        if bytes[at] == b'{' { self.object(bytes, at, place) } else { self.array(bytes, at, place) }
+    }
+
+    fn array(&mut self, bytes: &[u8], bracket: usize, place: Place) -> Option<usize> {
+        let (mut at, mut index) = (tokens::space(bytes, bracket + 1), 0);
+        if *bytes.get(at)? == b']' {
+            return Some(at + 1);
+        }
+        loop {
+            let want = self.wants[place.want].index(index);
+            at = tokens::space(bytes, self.value(bytes, at, Place { want, ..place })?);
+            match *bytes.get(at)? {
+                b',' => (at, index) = (at + 1, index + 1),
+                b']' => return Some(at + 1),
+                _ => return None,
+            }
+        }
+    }
+}

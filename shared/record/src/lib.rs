@@ -1,0 +1,18 @@
+//! Turns the bytes of a record into the few values that a job names, without allocating.
+
+pub mod csv;
+mod fields;
+pub mod json;
+mod number;
+mod record;
+mod reject;
+mod sum;
+pub mod time;
+mod value;
+
+pub use fields::{Fields, Path, Step};
+pub use number::Number;
+pub use record::{Envelope, MAX_RECORD_BYTES, NoEnvelope, Record};
+pub use reject::{Reason, Reject, excerpt};
+pub use sum::Sum;
+pub use value::Value;

@@ -1,0 +1,134 @@
+use bumpalo::Bump;
+
+use crate::{Reason, Reject, Value, csv, time::Time};
+
+pub const MAX_RECORD_BYTES: usize = 16 << 20;
+
+/// What a Kafka message has besides its value. Read only when asked for.
+pub trait Envelope {
+    fn key(&self) -> Option<&[u8]> {
+        None
+    }
+
+    fn timestamp(&self) -> Option<Time> {
+        None
+    }
+
+    /// The name and value of the header at `index`, in the producer's order.
+    fn header_at(&self, _index: usize) -> Option<(&[u8], Option<&[u8]>)> {
+        None
+    }
+
+    /// The value of the last header of this name.
+    fn header(&self, name: &str) -> Option<&[u8]> {
+        (0..).map_while(|index| self.header_at(index)).filter(|header| header.0 == name.as_bytes()).last()?.1
+    }
+}
+
+/// The envelope of a line in a file.
+pub struct NoEnvelope;
+
+impl Envelope for NoEnvelope {}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Kind {
+    #[default]
+    Missing,
+    Null,
+    True,
+    False,
+    Number,
+    Text,
+    /// Text that holds escapes. Once they are undone, its span lies in the reader's own buffer.
+    Escaped,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Slot {
+    pub kind: Kind,
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Slot {
+    #[inline]
+    pub fn new(kind: Kind, start: usize, end: usize) -> Self {
+        Self { kind, start: start as u32, end: end as u32 }
+    }
+
+    #[inline]
+    pub fn value<'a>(self, text: &'a str, unescaped: &'a str) -> Value<'a> {
+        let span = self.start as usize..self.end as usize;
+        match self.kind {
+            Kind::Text => Value::Text(&text[span]),
+            Kind::Number => Value::Literal(&text[span]),
+            Kind::Missing | Kind::Null => Value::Null,
+            Kind::True => Value::Bool(true),
+            Kind::False => Value::Bool(false),
+            Kind::Escaped => Value::Text(&unescaped[span]),
+            Kind::Json => Value::Json(&text[span]),
+        }
+    }
+}
+
+/// A valid record, with the job's fields found. It borrows from the reader that made it.
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    pub(crate) text: &'a str,
+    pub(crate) unescaped: &'a str,
+    pub(crate) slots: &'a [Slot],
+    pub(crate) table: Option<&'a csv::Table>,
+    /// Room for text made from this record; it is freed when the next is read.
+    pub arena: &'a Bump,
+    pub envelope: &'a dyn Envelope,
+}
+
+impl<'a> Record<'a> {
+    /// A missing field is null.
+    #[inline]
+    pub fn get(&self, slot: usize) -> Value<'a> {
+        self.slots[slot].value(self.text, self.unescaped)
+    }
+
+    /// Whether the field is there at all, if only as null.
+    #[inline]
+    pub fn has(&self, slot: usize) -> bool {
+        self.slots[slot].kind != Kind::Missing
+    }
+
+    /// Whether the bytes that were read are JSON, and so can be passed on as they are.
+    pub fn is_json(&self) -> bool {
+        self.table.is_none()
+    }
+
+    /// The fields that it has, for a message about one that it lacks. A giant is not worth parsing for that.
+    pub fn field_names(&self) -> Vec<String> {
+        if self.text.len() > 1 << 20 { Vec::new() } else { crate::json::field_names(&self.to_json()) }
+    }
+
+    /// The whole record as one line of JSON.
+    pub fn to_json(&self) -> String {
+        match self.table {
+            Some(table) => table.row_to_json(self.text),
+            // In valid JSON a line break can only be white space.
+            None => self.text.trim_ascii().replace(['\n', '\r'], " "),
+        }
+    }
+}
+
+#[inline]
+pub(crate) fn within_limit(bytes: &[u8]) -> Result<&[u8], Reject> {
+    if bytes.len() > MAX_RECORD_BYTES {
+        return Err(Reason::TooLarge.because("the record is larger than 16 MiB"));
+    }
+    Ok(bytes)
+}
+
+#[inline]
+pub(crate) fn as_text(bytes: &[u8]) -> Result<&str, Reject> {
+    simdutf8::basic::from_utf8(bytes).map_err(|_| {
+        let valid = bytes.utf8_chunks().next().map_or(0, |chunk| chunk.valid().len());
+        Reason::Malformed.because(format_args!("byte {} is not UTF-8 text; save the input as UTF-8", valid + 1))
+    })
+}

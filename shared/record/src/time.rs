@@ -1,0 +1,160 @@
+//! Event times, from text and from numbers.
+
+use std::ops::Range;
+
+use bumpalo::Bump;
+use jiff::Timestamp;
+use jiff::fmt::temporal::Pieces;
+pub use jiff::tz::TimeZone;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Reason, Reject, Value, json};
+
+/// Nanoseconds since 1970, or a length of time in nanoseconds.
+pub type Time = i64;
+
+pub const MILLISECOND: Time = 1_000_000;
+pub const SECOND: Time = 1000 * MILLISECOND;
+pub const HOUR: Time = 3600 * SECOND;
+pub const DAY: Time = 24 * HOUR;
+
+/// The years 1700 to 2200: what fits in a [`Time`], less room for the longest window on either side.
+pub const VALID: Range<Time> = -8_520_336_000 * SECOND..7_258_118_400 * SECOND;
+/// The years 1990 to 2100, by which a number's unit is told.
+const PLAUSIBLE: Range<Time> = 631_152_000 * SECOND..4_102_444_800 * SECOND;
+
+pub fn now() -> Time {
+    Timestamp::now().as_nanosecond() as Time
+}
+
+pub fn timestamp(time: Time) -> Timestamp {
+    Timestamp::from_nanosecond(time.into()).expect("jiff's range is wider")
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    S,
+    Ms,
+    Us,
+    Ns,
+}
+
+impl Unit {
+    fn nanoseconds(self) -> i128 {
+        [1_000_000_000, 1_000_000, 1000, 1][self as usize]
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Parser {
+    unit: Option<Unit>,
+    zone: TimeZone,
+    /// The text before and after the seconds of the last time parsed, and the start of that minute.
+    /// Neighbouring records mostly share them.
+    minute: ([u8; 17], Vec<u8>, Option<Time>),
+}
+
+impl Parser {
+    pub fn new(unit: Option<Unit>, zone: TimeZone) -> Self {
+        Self { unit, zone, minute: ([0; 17], Vec::new(), None) }
+    }
+
+    #[inline]
+    pub fn parse(&mut self, value: Value<'_>, arena: &Bump) -> Result<Time, Reject> {
+        if let Value::Text(text) = value
+            && let Some((before, seconds, after)) = split_at_seconds(text.as_bytes())
+        {
+            let (last_before, last_after, last_start) = &mut self.minute;
+            if let Some(start) = *last_start
+                && before == last_before
+                && after.iter().eq(&*last_after)
+            {
+                return Ok(start + seconds);
+            }
+            let time = from_text(text, &self.zone)?;
+            (*last_before, *last_start) = (*before, Some(time - seconds));
+            after.clone_into(last_after);
+            return Ok(time);
+        }
+        match value {
+            Value::Null => Err(Reason::BadTime.because("missing or null")),
+            Value::Text(text) if json::is_number(text) => self.parse_decimal(Value::Literal(text), arena),
+            Value::Text(text) => from_text(text, &self.zone),
+            _ => self.parse_decimal(value, arena),
+        }
+    }
+
+    /// Works on the digits, as a float would put 1767261600.1 just before its tenth of a second.
+    fn parse_decimal(&self, value: Value<'_>, arena: &Bump) -> Result<Time, Reject> {
+        let digits = value.text(arena).unwrap_or_default();
+        let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+        let whole = whole.parse::<i64>().ok().map(i128::from);
+        let billionths = i128::from(fraction_of_second(fraction.as_bytes()).0);
+        let billionths = if digits.starts_with('-') { -billionths } else { billionths };
+        let in_unit = |unit: Unit, range: &Range<Time>| {
+            let part = if billionths == 0 { 0 } else { (billionths * unit.nanoseconds()).div_euclid(1_000_000_000) };
+            Time::try_from(whole? * unit.nanoseconds() + part).ok().filter(|time| range.contains(time))
+        };
+        match self.unit {
+            Some(unit) => in_unit(unit, &VALID).ok_or("is not a time between 1700 and 2200 in this `time_unit`"),
+            None => [Unit::Ms, Unit::S, Unit::Us, Unit::Ns]
+                .into_iter()
+                .find_map(|unit| in_unit(unit, &PLAUSIBLE))
+                .ok_or("is not a time between 1990 and 2100 in any unit; set `time_unit` to s, ms, us or ns"),
+        }
+        .map_err(|why| Reason::BadTime.because(format_args!("{} {why}", value.quoted())))
+    }
+}
+
+/// Cuts `2026-01-01T10:00:05.25Z` into `2026-01-01T10:00:`, 5.25 seconds and `Z`.
+#[inline]
+fn split_at_seconds(text: &[u8]) -> Option<(&[u8; 17], Time, &[u8])> {
+    let (before, rest) = text.split_first_chunk::<17>()?;
+    let ([.., b'T' | b' ', _, _, b':', _, _, b':'], [tens @ b'0'..=b'5', ones @ b'0'..=b'9', rest @ ..]) =
+        (before, rest)
+    else {
+        return None;
+    };
+    let seconds = Time::from((tens - b'0') * 10 + (ones - b'0')) * SECOND;
+    let [b'.', fraction @ ..] = rest else { return Some((before, seconds, rest)) };
+    let (nanoseconds, length) = fraction_of_second(fraction);
+    (length > 0).then(|| (before, seconds + nanoseconds, &fraction[length..]))
+}
+
+/// Up to nine leading digits as billionths, and how many they are.
+#[inline]
+fn fraction_of_second(text: &[u8]) -> (Time, usize) {
+    const SCALE: [Time; 10] = [0, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
+    let digits = text.iter().take(9).take_while(|byte| byte.is_ascii_digit());
+    let (value, length) =
+        digits.fold((0, 0), |(value, length), digit| (value * 10 + Time::from(digit - b'0'), length + 1));
+    (value * SCALE[length], length)
+}
+
+fn from_text(text: &str, zone: &TimeZone) -> Result<Time, Reject> {
+    let parse = |text: &str| {
+        let pieces = Pieces::parse(text).ok()?;
+        let civil = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+        match (pieces.to_numeric_offset(), pieces.to_time_zone().ok()?) {
+            (Some(offset), _) => offset.to_timestamp(civil).ok(),
+            (None, named) => named.as_ref().unwrap_or(zone).to_timestamp(civil).ok(),
+        }
+    };
+    let refuse = |why| Reason::BadTime.because(format_args!("{} {why}", Value::Text(text).quoted()));
+    let parsed = parse(text).or_else(|| parse(&respell(text)?));
+    let parsed = parsed.ok_or_else(|| refuse("is not a time such as 2026-01-31T10:00:00Z, with the year first"))?;
+    let time = Time::try_from(parsed.as_nanosecond()).ok().filter(|time| VALID.contains(time));
+    time.ok_or_else(|| refuse("is not between the years 1700 and 2200"))
+}
+
+/// Turns relatives such as `2026/1/31 9:00 UTC` into RFC 3339. Only a leading year leaves no doubt about the order.
+fn respell(text: &str) -> Option<String> {
+    let text = text.trim();
+    let (date, clock) = text.split_once([' ', 'T']).unwrap_or((text, "00:00"));
+    let [year, month, day] = date.split(['-', '/', '.']).collect::<Vec<_>>()[..] else { return None };
+    let (hour, rest) = clock.trim().split_once(':')?;
+    let rest = rest.replace(' ', "").replace("UTC", "Z").replace("GMT", "Z");
+    (year.len() == 4).then(|| format!("{year}-{month:0>2}-{day:0>2}T{hour:0>2}:{rest}"))
+}

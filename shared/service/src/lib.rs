@@ -1,0 +1,50 @@
+//! What a service implements.
+//!
+//! A service is its settings, which implement [`Service`], and either a [`Summary`] that keeps a synopsis for
+//! each window and group or a [`Gate`] that lets records through. The engine does everything else.
+
+mod builder;
+mod figure;
+mod gate;
+mod problem;
+mod settings;
+mod summary;
+mod table;
+
+pub use builder::{Builder, Key, NamedInput, Weight};
+pub use figure::{CONFIDENCE, EXACT_UP_TO, Estimate, Figure};
+pub use gate::{Gate, List, ListSource, Loading};
+pub use problem::{Problem, parse_settings};
+pub use settings::{Columns, Share, Sql};
+pub use summary::{AnySummary, Summary, Synopsis};
+pub use table::{Entry, Service, Work};
+pub use weirstat_expr::Expr;
+pub use weirstat_record::{Number, Reject, Sum, Value};
+
+use weirstat_record::{Record, time::Time};
+
+/// A hash map that iterates in the same order in every run, so that a simulated failure can be repeated.
+pub type Map<K, V> = hashbrown::HashMap<K, V, foldhash::fast::FixedState>;
+
+/// A record that has passed `where`.
+pub struct Event<'a> {
+    pub record: Record<'a>,
+    /// Which of the job's inputs it came from.
+    pub input: usize,
+    /// 0 where the job has no use for time and the record has none.
+    pub time: Time,
+    /// Orders records of equal time. It is 0 where time is a field, as the answer must not depend on partitioning.
+    pub sequence: i64,
+    pub partition: u32,
+    /// In a file, the line.
+    pub offset: i64,
+}
+
+impl Event<'_> {
+    /// Random bits that are the same whenever this record is read again.
+    #[inline]
+    pub fn random(&self, seed: u64) -> u64 {
+        let place = (self.input as u128) << 96 | u128::from(self.partition) << 64 | u128::from(self.offset as u64);
+        xxhash_rust::xxh3::xxh3_64_with_seed(&place.to_le_bytes(), seed)
+    }
+}

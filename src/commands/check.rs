@@ -1,0 +1,82 @@
+use std::io::{self, Write};
+
+use anyhow::Result;
+use weirstat_job::{Budget, Job, Size, Span, Topic};
+use weirstat_kafka::Policy;
+use weirstat_service::Work;
+
+use crate::{cli, load};
+
+pub fn check(arguments: &cli::Jobs) -> Result<()> {
+    let mut file = load::jobs(arguments)?;
+    load::connection(&file)?;
+    let mut out = io::stdout().lock();
+    for job in &mut file.jobs {
+        let entries = load::list_file(job)?;
+        writeln!(out, "{} ({})", job.name, job.service.name)?;
+        for (heading, lines) in describe(job, entries) {
+            for (index, line) in lines.iter().enumerate() {
+                writeln!(out, "  {:<8} {line}", if index == 0 { heading } else { "" })?;
+            }
+        }
+        writeln!(out)?;
+    }
+    Ok(writeln!(out, "{} is valid.", arguments.file.display())?)
+}
+
+fn describe(job: &Job, list_entries: Option<usize>) -> Vec<(&'static str, Vec<String>)> {
+    let overhead = job.threads.unwrap_or(1) * Budget::OVERHEAD;
+    let (memory, bound) = (Size(job.memory.total), Size(job.memory.total + overhead));
+    let mut memory = vec![format!("at most {bound}: {memory} for the job and {} of overhead", Size(overhead))];
+    memory.extend(list_entries.map(|entries| format!("its list has {entries} keys")));
+    let (mut window, mut metrics) = (Vec::new(), Vec::new());
+    let accuracy = match &job.work {
+        Work::Pass { gate, .. } => gate.accuracy(),
+        Work::Summarize(summary) => {
+            let emit = job.emit.map(|every| format!(", published every {} while open", Span(every)));
+            window.push(format!("{}{}", job.windows, emit.unwrap_or_default()));
+            let (each, panes) = (summary.full_bytes(), job.windows.panes_per_window());
+            let room = job.memory.state() / (each + 300) / panes;
+            memory.push(format!(
+                "a full synopsis takes {}, so about {room} full windows of a group fit, and more small ones",
+                Size(each)
+            ));
+            if !job.groups.is_empty() {
+                metrics.push(match job.labels {
+                    0 => "groups are not exported; set `labels: 50` to get the 50 largest as labels".to_owned(),
+                    labels => format!("the {labels} largest groups are exported as labels"),
+                });
+            }
+            summary.accuracy()
+        }
+    };
+    let names = |topics: Vec<(Topic, String)>| topics.into_iter().map(|(_, name)| name).collect();
+    let written = [job.topics_written(), job.topics_internal()].concat().into_iter().map(|(topic, name)| {
+        let settings: Vec<_> =
+            Policy::of(job, topic).required().iter().map(|(name, value)| format!("{name}={value}")).collect();
+        format!("{name} ({})", settings.join(", "))
+    });
+    vec![
+        ("window", window),
+        ("error", vec![accuracy]),
+        ("memory", memory),
+        ("metrics", metrics),
+        ("reads", names(job.topics_read())),
+        ("writes", written.collect()),
+        ("ACLs", acls(job)),
+    ]
+}
+
+/// Each as the kind of resource, its name, and the operations. A name that ends in `*` is a prefix.
+fn acls(job: &Job) -> Vec<String> {
+    let topics = |topics: Vec<(Topic, String)>, operations| {
+        topics.into_iter().map(move |(_, name)| format!("topic {name}: {operations}"))
+    };
+    let own =
+        [format!("group {}: Read, Delete", job.full_name), format!("transactional-id {}.*: Write", job.full_name)];
+    topics(job.topics_read(), "Read")
+        .chain(topics(job.topics_written(), "Create, Write"))
+        .chain(topics(job.topics_internal(), "Create, Read, Write, Delete, DescribeConfigs"))
+        .chain(own)
+        .collect()
+}

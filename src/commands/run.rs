@@ -1,0 +1,135 @@
+use std::fs::File;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use weirstat_engine::{Monitor, Outcome};
+use weirstat_files::{Feed, Origin};
+use weirstat_job::settings::Format;
+use weirstat_job::{Job, JobFile, Topic};
+use weirstat_kafka::Cluster;
+use weirstat_service::Problem;
+use weirstat_telemetry::Watched;
+
+use crate::console::{Console, Tables};
+use crate::{Usage, cli, load, supervisor};
+
+pub fn on_kafka(arguments: &cli::Run) -> Result<()> {
+    let file = load::jobs(&arguments.jobs)?;
+    if let Some(job) = file.jobs.iter().find(|job| job.sources.iter().any(|source| source.format == Some(Format::Csv)))
+    {
+        bail!(Usage(format!(
+            "job `{}` has `format: csv`, which needs a file with a header; a topic must hold JSON",
+            job.name
+        )));
+    }
+    let cluster = Cluster::new(load::connection(&file)?).map_err(Usage)?;
+    let JobFile { mut jobs, http, .. } = file;
+    jobs.iter_mut().try_for_each(|job| load::list_file(job).map(drop))?;
+    let watched: Vec<_> =
+        jobs.into_iter().map(Arc::new).map(|job| Watched::new(&job, job.threads.unwrap_or(1))).collect();
+    let stop = supervisor::start(Some((http.listen, &watched)))?;
+    supervisor::run_on_kafka(&cluster, &watched, arguments.exit_at_end, &stop)
+}
+
+pub fn on_files(arguments: &cli::Run) -> Result<()> {
+    let mut jobs = load::jobs(&arguments.jobs)?.jobs;
+    let mut inputs = arguments.inputs.iter().map(|input| split_input(input, &jobs)).collect::<Result<Vec<_>, _>>()?;
+    let paths: Vec<_> = inputs.iter().map(|(_, path)| path.clone()).chain([arguments.jobs.file.clone()]).collect();
+    for job in &mut jobs {
+        load_list(job, &inputs)?;
+    }
+    inputs.retain(|(topic, _)| {
+        topic.is_none() || jobs.iter().any(|job| job.sources.iter().any(|it| Some(&it.topic) == topic.as_ref()))
+    });
+    let feeds: Vec<_> = inputs.into_iter().map(|(topic, path)| Feed { topic, origin: origin(path) }).collect();
+
+    let mut console = Console::new(
+        feeds.iter().map(|feed| feed.origin.name()).collect(),
+        std::io::stdout().is_terminal().then(Tables::default),
+    );
+    redirect(&mut console, &arguments.outputs, &jobs, &paths)?;
+    let jobs: Vec<_> = jobs.into_iter().map(Arc::new).collect();
+    let monitors: Vec<_> = jobs.iter().map(|_| Monitor::default()).collect();
+    // A file that is stopped halfway has no answer, so there a signal simply ends the process.
+    let stop = if feeds.iter().any(|feed| feed.origin.is_stream()) { supervisor::start(None)? } else { Arc::default() };
+    weirstat_files::run(&jobs, &monitors, feeds, &mut console, &stop)?;
+    summarize(&jobs, &monitors)
+}
+
+/// A path may hold `=` too, so what comes before one is a topic only if a job reads it.
+fn split_input(input: &str, jobs: &[Job]) -> Result<(Option<String>, PathBuf), Usage> {
+    let topics: Vec<_> = jobs.iter().flat_map(Job::topics_read).map(|(_, name)| name).collect();
+    match input.split_once('=') {
+        Some((topic, path)) if topics.iter().any(|known| known == topic) => Ok((Some(topic.to_owned()), path.into())),
+        Some((topic, _)) if !Path::new(input).exists() && !topic.contains('/') => Err(Usage(format!(
+            "--input: {}",
+            Problem::unknown("input topic", topic, topics.iter().map(String::as_str))
+        ))),
+        _ => Ok((None, input.into())),
+    }
+}
+
+fn origin(path: PathBuf) -> Origin {
+    let stdin = Path::new("/dev/stdin");
+    match path.to_str() {
+        Some("-") if stdin.is_file() => Origin::Path(stdin.to_owned()),
+        Some("-") => Origin::Stream(Box::new(std::io::stdin()), "stdin".to_owned()),
+        _ => Origin::Path(path),
+    }
+}
+
+/// A list that is a topic on Kafka is a file of keys here.
+fn load_list(job: &mut Job, inputs: &[(Option<String>, PathBuf)]) -> Result<(), Usage> {
+    let Some(topic) = job.topic(Topic::List) else { return load::list_file(job).map(drop) };
+    match inputs.iter().find(|(named, _)| named.as_ref() == Some(&topic)) {
+        Some((_, path)) => weirstat_files::load_list(job, path).map(drop).map_err(Usage),
+        None => Err(Usage(format!(
+            "job `{}` has its list in topic `{topic}`; add --input {topic}=PATH, with a key on each line",
+            job.name
+        ))),
+    }
+}
+
+fn redirect(console: &mut Console, outputs: &[String], jobs: &[Job], inputs: &[PathBuf]) -> Result<()> {
+    let written: Vec<_> = jobs.iter().flat_map(Job::topics_written).map(|(_, name)| name).collect();
+    let mut files = indexmap::IndexMap::<_, Vec<_>>::new();
+    for output in outputs {
+        let (topic, path) =
+            output.split_once('=').ok_or_else(|| Usage(format!("--output {output}: write it as TOPIC=PATH")))?;
+        if !written.iter().any(|known| known == topic) {
+            bail!(Usage(format!("--output: {}", Problem::unknown("topic", topic, written.iter().map(String::as_str)))));
+        }
+        let real = Path::new(path).canonicalize().ok().filter(|real| real.is_file());
+        if real.is_some() && inputs.iter().any(|input| input.canonicalize().ok() == real) {
+            bail!(Usage(format!("--output {output} would overwrite an input")));
+        }
+        files
+            .entry(path)
+            .or_default()
+            .extend(jobs.iter().filter_map(|job| Some((job.name.clone(), job.writes(topic)?))));
+    }
+    for (path, topics) in files {
+        console.redirect(topics.into_iter(), File::create(path).with_context(|| format!("cannot write {path}"))?);
+    }
+    Ok(())
+}
+
+/// Says what a reader of stdout alone might miss.
+fn summarize(jobs: &[Arc<Job>], monitors: &[Monitor]) -> Result<()> {
+    let mut hopeless = Vec::new();
+    for (job, monitor) in jobs.iter().zip(monitors) {
+        let tally = &monitor.status().tally;
+        let (rejected, all) = (tally.of(Outcome::Rejected), tally.outcomes.iter().sum::<u64>());
+        if rejected > 0 && rejected == all {
+            hopeless.push(format!("job `{}`: every record was rejected", job.name));
+        } else if rejected > 0 {
+            eprintln!("{}: {rejected} of {all} records were rejected", job.name);
+        }
+        if tally.partial_results > 0 {
+            eprintln!("{}: {} results are partial; raise `memory` to get them whole", job.name, tally.partial_results);
+        }
+    }
+    if hopeless.is_empty() { Ok(()) } else { bail!(hopeless.join("\n")) }
+}

@@ -1,0 +1,100 @@
+//! Where a file run's output goes: outputs to stdout, rejects to stderr, and any topic to a file.
+
+mod table;
+
+use std::fs::File;
+use std::io::{self, BufWriter, Stdout, Write};
+
+use base64::Engine;
+use serde_json::json;
+use weirstat_engine::{Outgoing, headers};
+use weirstat_files::Sink;
+use weirstat_job::{Job, Topic};
+use weirstat_record::{Envelope, excerpt};
+
+pub use table::Tables;
+
+const REJECT_EXCERPT_BYTES: usize = 1024;
+
+pub struct Console {
+    /// The inputs' names, by the partition that their records are said to come from.
+    inputs: Vec<String>,
+    /// Each by the job and topic that it takes, and its place in `files`.
+    routes: Vec<(String, Topic, usize)>,
+    files: Vec<BufWriter<File>>,
+    tables: Option<Tables>,
+    stdout: BufWriter<Stdout>,
+    stderr: Vec<u8>,
+}
+
+impl Console {
+    pub fn new(inputs: Vec<String>, tables: Option<Tables>) -> Self {
+        let stdout = BufWriter::with_capacity(1 << 16, io::stdout());
+        Self { inputs, routes: Vec::new(), files: Vec::new(), tables, stdout, stderr: Vec::new() }
+    }
+
+    pub fn redirect(&mut self, topics: impl Iterator<Item = (String, Topic)>, file: File) {
+        self.routes.extend(topics.map(|(job, topic)| (job, topic, self.files.len())));
+        self.files.push(BufWriter::with_capacity(1 << 16, file));
+    }
+
+    fn flush_stderr(&mut self) -> io::Result<()> {
+        io::stderr().write_all(&std::mem::take(&mut self.stderr))
+    }
+}
+
+fn write_line(out: &mut impl Write, message: &Outgoing<'_>) -> io::Result<()> {
+    match message.value {
+        Some(value) => out.write_all(value)?,
+        // A result that no longer stands is its key, marked.
+        None => out.write_all(
+            &[message.key.and_then(|key| key.strip_suffix(b"}")).unwrap_or_default(), br#","tombstone":true}"#]
+                .concat(),
+        )?,
+    }
+    out.write_all(b"\n")
+}
+
+impl Sink for Console {
+    fn write(&mut self, job: &Job, message: &Outgoing<'_>) -> io::Result<()> {
+        let route = self.routes.iter().find(|(name, topic, _)| *topic == message.topic && *name == job.name);
+        let file = route.map(|(.., at)| &mut self.files[*at]);
+        if message.topic != Topic::Rejects {
+            return match (file, &mut self.tables) {
+                (Some(file), _) => write_line(file, message),
+                (None, _) if message.topic != Topic::Output => Ok(()),
+                (None, Some(tables)) => tables.push(job, message.value.unwrap_or_default(), &mut self.stdout),
+                (None, None) => write_line(&mut self.stdout, message),
+            };
+        }
+        let header = |name| String::from_utf8_lossy(message.header(name).unwrap_or_default());
+        let (reason, detail, bytes) =
+            (header(headers::REASON), header(headers::DETAIL), message.value.unwrap_or_default());
+        let (input, line) = (&self.inputs[message.partition.unwrap_or(0) as usize], message.offset);
+        let Some(file) = file else {
+            let record = excerpt(bytes, REJECT_EXCERPT_BYTES);
+            writeln!(self.stderr, "{input}:{line}: rejected by {}: {reason}: {detail}: {record}", job.name)?;
+            return if self.stderr.len() > 1 << 16 { self.flush_stderr() } else { Ok(()) };
+        };
+        let mut reject = json!({ "job": job.name, "file": input, "line": line, "reason": reason, "detail": detail });
+        match str::from_utf8(bytes) {
+            Ok(text) => reject["record"] = text.into(),
+            Err(_) => reject["record_base64"] = base64::engine::general_purpose::STANDARD.encode(bytes).into(),
+        }
+        writeln!(file, "{reject}")
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.flush_stderr()?;
+        self.tables.iter_mut().try_for_each(|tables| tables.print(&mut self.stdout))?;
+        self.files.iter_mut().try_for_each(Write::flush)?;
+        self.stdout.flush()
+    }
+}
+
+impl Drop for Console {
+    /// Rejects found before a failure are still worth seeing.
+    fn drop(&mut self) {
+        let _ = self.flush_stderr();
+    }
+}
