@@ -11,6 +11,7 @@ use weirstat_job::Topic;
 use crate::config::{Connection, explain};
 use crate::context::{Context, failure};
 use crate::native::{BatchQueue, Fetched};
+use crate::turns::Turns;
 
 const BATCH_MESSAGES: usize = 1024;
 const BATCH_BYTES: usize = 1 << 20;
@@ -20,6 +21,7 @@ pub struct Fetcher {
     topics: Vec<(Topic, String)>,
     /// How many messages to ask for, going by the size of the last ones.
     batch_length: usize,
+    turns: Turns,
     is_reading: bool,
 }
 
@@ -27,7 +29,7 @@ impl Fetcher {
     pub fn new(connection: &Connection, group: &str, topics: Vec<(Topic, String)>) -> Result<Self, Interrupt> {
         let consumer = connection.consumer(group).create_with_context(Context::default());
         let queue = BatchQueue::new(consumer.map_err(|error| Interrupt::Refused(explain(&error)))?, &topics);
-        Ok(Self { queue, topics, batch_length: 1, is_reading: false })
+        Ok(Self { queue, topics, batch_length: 1, turns: Turns::default(), is_reading: false })
     }
 
     pub(crate) fn consumer(&self) -> &BaseConsumer<Context> {
@@ -56,11 +58,22 @@ impl Fetcher {
 
     /// Reads just these partitions from now on, from these offsets.
     pub fn read(&mut self, from: &[(Partition, i64)]) -> Result<(), Interrupt> {
-        if !std::mem::replace(&mut self.is_reading, !from.is_empty()) && from.is_empty() {
+        self.turns.replace(from);
+        self.assign()
+    }
+
+    fn assign(&mut self) -> Result<(), Interrupt> {
+        let (from, fail) = (self.turns.active(), |error| failure("start reading", &error));
+        if std::mem::replace(&mut self.is_reading, !from.is_empty()) {
+            self.consumer().assign(&TopicPartitionList::new()).map_err(fail)?;
+        }
+        if from.is_empty() {
             return Ok(());
         }
+        // Stopping a partition detaches it from our queue, a moment later. This call is answered after that.
+        self.consumer().assignment().map_err(fail)?;
         from.iter().for_each(|(partition, _)| self.queue.attach(*partition));
-        self.consumer().assign(&self.list(from)).map_err(|error| failure("start reading", &error))
+        self.consumer().assign(&self.list(&from)).map_err(fail)
     }
 
     pub(crate) fn known_end(&self, partition: Partition) -> Option<i64> {
@@ -69,11 +82,9 @@ impl Fetcher {
 
     /// Serves the consumer's own queue, which runs the callbacks of its context.
     pub(crate) fn serve(&self) -> Result<(), Interrupt> {
-        // One call serves one event, and cannot tell us whether there was one unless it was an error.
-        let mut quiet = 0;
-        while quiet < 2 {
+        for _ in 0..=self.queue.events_waiting() {
             match self.consumer().poll(Duration::ZERO) {
-                None => quiet += 1,
+                None => {}
                 // A partition has been replaced by one that is not forwarded to our queue.
                 Some(Ok(_) | Err(KafkaError::PartitionEOF(_))) => return Err(Interrupt::Changed),
                 Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) => {
@@ -89,28 +100,43 @@ impl Fetcher {
         Ok(())
     }
 
-    /// Replaces `batch` with what comes within `wait`. After an error, call [`read`](Self::read) before going on.
+    /// Replaces `batch` with what comes within `wait`. After an error, ignore it and call [`read`](Self::read).
     pub fn fetch(&mut self, wait: Duration, batch: &mut Vec<Fetched>) -> Result<(), Interrupt> {
         batch.clear();
         self.serve()?;
-        self.queue.take(wait, self.batch_length, batch);
-        let mut bytes = 1;
-        for message in &*batch {
-            if let Some(code) = message.error() {
-                let Partition { topic, index } = message.partition();
-                let doing = format!("read `{}` partition {index}", self.name(topic));
-                batch.clear();
-                return Err(match code {
-                    Code::AutoOffsetReset | Code::OffsetOutOfRange => Interrupt::Changed,
-                    _ => failure(doing, &KafkaError::MessageConsumption(code)),
-                });
-            }
-            bytes += message.value().map_or(0, <[u8]>::len);
-        }
+        let bytes = self.take(wait, self.batch_length, batch)?;
+        let ran_dry = batch.is_empty() && !wait.is_zero();
         if !batch.is_empty() {
             self.batch_length = (BATCH_BYTES * batch.len() / bytes).clamp(1, BATCH_MESSAGES).min(4 * self.batch_length);
         }
+        if self.turns.review(ran_dry, |partition| self.queue.known_end(partition)) {
+            // What is queued would be thrown away and fetched again.
+            self.take(Duration::ZERO, self.queue.messages_waiting(), batch)?;
+            self.assign()?;
+        }
         Ok(())
+    }
+
+    /// Appends to `batch`, and says how many bytes that took.
+    fn take(&mut self, wait: Duration, most: usize, batch: &mut Vec<Fetched>) -> Result<usize, Interrupt> {
+        let (start, mut total) = (batch.len(), 0);
+        self.queue.take(wait, most, batch);
+        for run in batch[start..].chunk_by(|a, b| a.partition() == b.partition() && b.error().is_none()) {
+            let (first, last) = (&run[0], &run[run.len() - 1]);
+            match first.error() {
+                None => {}
+                Some(Code::AutoOffsetReset | Code::OffsetOutOfRange) => return Err(Interrupt::Changed),
+                Some(code) => {
+                    let Partition { topic, index } = first.partition();
+                    let doing = format!("read `{}` partition {index}", self.name(topic));
+                    return Err(failure(doing, &KafkaError::MessageConsumption(code)));
+                }
+            }
+            let bytes: usize = run.iter().map(|message| message.value().map_or(0, <[u8]>::len) + 1).sum();
+            self.turns.delivered(last.partition(), last.offset() + i64::from(!last.is_end()), bytes as u64);
+            total += bytes;
+        }
+        Ok(total)
     }
 }
 

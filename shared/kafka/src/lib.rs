@@ -7,6 +7,7 @@ mod fetcher;
 mod log;
 mod native;
 mod topics;
+mod turns;
 mod writer;
 
 pub use cluster::Cluster;

@@ -96,6 +96,20 @@ impl BatchQueue {
         }
     }
 
+    pub fn messages_waiting(&self) -> usize {
+        // SAFETY: the queue is alive.
+        unsafe { c::rd_kafka_queue_length(self.queue.0) }
+    }
+
+    /// How many rebalances, errors and log lines the consumer's own queue holds.
+    pub fn events_waiting(&self) -> usize {
+        // SAFETY: the client is alive, and the handle is checked before it is used.
+        unsafe {
+            let own = Owned(c::rd_kafka_queue_get_consumer(self.consumer.client().native_ptr()), c::rd_kafka_queue_destroy);
+            if own.0.is_null() { 0 } else { c::rd_kafka_queue_length(own.0) }
+        }
+    }
+
     /// The high watermark in the last fetch's response.
     pub fn known_end(&self, Partition { topic, index }: Partition) -> Option<i64> {
         let (client, name, mut low, mut high) =
