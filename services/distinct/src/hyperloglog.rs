@@ -45,7 +45,34 @@ pub enum HyperLogLog {
     Exact(Vec<u64>),
     /// The registers that are not zero, while that is smaller than all of them.
     Sparse(#[serde(with = "gaps")] Map<u32, u8>),
-    Dense(#[serde(with = "serde_bytes")] Vec<u8>),
+    Dense(Registers),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Registers {
+    #[serde(with = "serde_bytes")]
+    ranks: Vec<u8>,
+    /// Updates not yet made. A register is rarely in the cache, and a batch waits for memory once, not once each.
+    pending: Vec<(u32, u8)>,
+}
+
+impl Registers {
+    const BATCH: usize = 32;
+
+    #[inline]
+    fn raise(&mut self, update: (u32, u8)) {
+        self.pending.push(update);
+        if self.pending.len() >= Self::BATCH {
+            self.settle();
+        }
+    }
+
+    fn settle(&mut self) -> &[u8] {
+        for (register, rank) in self.pending.drain(..) {
+            self.ranks.get_mut(register as usize).into_iter().for_each(|held| *held = rank.max(*held));
+        }
+        &self.ranks
+    }
 }
 
 impl Default for HyperLogLog {
@@ -76,15 +103,17 @@ impl HyperLogLog {
 
     #[inline]
     fn raise(&mut self, (register, rank): (u32, u8), precision: Precision) {
-        let held = match self {
-            Self::Dense(ranks) => &mut ranks[register as usize],
-            Self::Sparse(ranks) if ranks.len() < precision.registers() / 20 => ranks.entry(register).or_default(),
-            _ => {
-                self.take_over(Self::Dense(vec![0; precision.registers()]), precision);
-                return self.raise((register, rank), precision);
+        match self {
+            Self::Dense(registers) => registers.raise((register, rank)),
+            Self::Sparse(ranks) if ranks.len() < precision.registers() / 20 => {
+                let held = ranks.entry(register).or_default();
+                *held = rank.max(*held);
             }
-        };
-        *held = rank.max(*held);
+            _ => {
+                let registers = Registers { ranks: vec![0; precision.registers()], pending: vec![(register, rank)] };
+                self.take_over(Self::Dense(registers), precision);
+            }
+        }
     }
 
     /// Moves into a roomier form.
@@ -97,8 +126,9 @@ impl HyperLogLog {
     pub fn merge(&mut self, other: &Self, precision: Precision) {
         match (&mut *self, other) {
             (_, Self::Exact(fingerprints)) => fingerprints.iter().for_each(|&one| self.insert(one, precision)),
-            (Self::Dense(ranks), Self::Dense(others)) => {
-                ranks.iter_mut().zip(others).for_each(|(rank, &other)| *rank = other.max(*rank));
+            (Self::Dense(ours), Self::Dense(theirs)) => {
+                ours.ranks.iter_mut().zip(&theirs.ranks).for_each(|(rank, &other)| *rank = other.max(*rank));
+                theirs.pending.iter().for_each(|&update| ours.raise(update));
             }
             (Self::Exact(_), _) | (_, Self::Dense(_)) => self.take_over(other.clone(), precision),
             (_, Self::Sparse(others)) => others.iter().for_each(|(&at, &rank)| self.raise((at, rank), precision)),
@@ -111,7 +141,7 @@ impl HyperLogLog {
         match self {
             Self::Exact(known) => return Estimate::exact(known.len() as f64),
             Self::Sparse(ranks) => ranks.values().for_each(count),
-            Self::Dense(ranks) => ranks.iter().for_each(count),
+            Self::Dense(registers) => registers.clone().settle().iter().for_each(count),
         }
         let registers = precision.registers() as f64;
         let empty = registers - f64::from(with_rank[1..].iter().sum::<u32>());
@@ -127,7 +157,7 @@ impl HyperLogLog {
         match self {
             Self::Exact(known) => known.capacity() * size_of::<u64>(),
             Self::Sparse(ranks) => ranks.allocation_size(),
-            Self::Dense(ranks) => ranks.capacity(),
+            Self::Dense(registers) => registers.ranks.capacity() + Registers::BATCH * size_of::<(u32, u8)>(),
         }
     }
 }

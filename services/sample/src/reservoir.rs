@@ -41,8 +41,8 @@ impl Reservoirs {
 }
 
 #[derive(Serialize)]
-struct Answer {
-    records: Vec<Box<RawValue>>,
+struct Answer<'a> {
+    records: Vec<&'a RawValue>,
 }
 
 impl Summary for Reservoirs {
@@ -62,8 +62,9 @@ impl Summary for Reservoirs {
     }
 
     fn answer(&self, reservoir: &Reservoir) -> impl Serialize {
-        let in_order_drawn = reservoir.kept.clone().into_sorted_vec().into_iter();
-        Answer { records: in_order_drawn.filter_map(|(_, json)| RawValue::from_string(json.into()).ok()).collect() }
+        let mut in_order_drawn: Vec<_> = reservoir.kept.iter().collect();
+        in_order_drawn.sort_unstable();
+        Answer { records: in_order_drawn.into_iter().filter_map(|(_, json)| serde_json::from_str(json).ok()).collect() }
     }
 
     #[inline]

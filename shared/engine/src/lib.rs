@@ -9,7 +9,7 @@ mod merge;
 mod outbox;
 mod standing;
 mod status;
-pub mod stored;
+mod stored;
 mod worker;
 
 pub use cell::Partial;
@@ -17,4 +17,6 @@ pub use fold::{Fold, Incoming, Progress};
 pub use merge::Merge;
 pub use outbox::{Outbox, Outgoing, headers};
 pub use status::{Firing, Gauge, Monitor, Outcome, Snapshot, Status, Tally};
+#[cfg(fuzzing)]
+pub use stored::decode_as_each_stored_type;
 pub use worker::{Interrupt, Log, Message, Options, Partition, Reach, TopicInfo, Worker};

@@ -33,6 +33,7 @@ impl Expr {
     }
 
     /// The slot, if the expression is just a field.
+    #[inline(always)]
     pub fn field(&self) -> Option<usize> {
         match self.node {
             Node::Field(slot) => Some(slot),
@@ -49,13 +50,31 @@ impl Expr {
         self.node.value(record).map_err(|reject| reject.at(&self.source))
     }
 
-    #[inline]
+    /// The value if the expression is just a field and that holds text, which is the common case.
+    #[inline(always)]
+    pub fn plain_text<'a>(&self, record: &Record<'a>) -> Option<&'a str> {
+        record.plain(self.field()?).filter(|(_, is_text)| *is_text).map(|(text, _)| text)
+    }
+
+    /// The value as a key.
+    #[inline(always)]
     pub fn text<'a>(&'a self, record: &Record<'a>) -> Result<Option<&'a str>, Reject> {
+        self.plain_text(record).map_or_else(|| self.any_text(record), |text| Ok(Some(text)))
+    }
+
+    fn any_text<'a>(&'a self, record: &Record<'a>) -> Result<Option<&'a str>, Reject> {
         Ok(self.value(record)?.text(record.arena))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number(&self, record: &Record<'_>) -> Result<Option<Number>, Reject> {
+        match self.field().and_then(|slot| record.plain(slot)?.0.parse::<i64>().ok()) {
+            Some(int) => Ok(Some(Number::Int(int.into()))),
+            None => self.any_number(record),
+        }
+    }
+
+    fn any_number(&self, record: &Record<'_>) -> Result<Option<Number>, Reject> {
         self.value(record)?.number().map_err(|reject| reject.at(&self.source))
     }
 

@@ -231,10 +231,12 @@ fn refuse_what_cannot_fit(job: &Job) -> Result<(), Problem> {
     let Some(summary) = job.summary() else { return Ok(()) };
     let (panes, each) = (job.windows.panes_per_window(), summary.full_bytes().saturating_add(BOOKKEEPING));
     let needed = panes.saturating_mul(each);
-    if needed <= job.memory.state() {
+    if needed <= job.memory.state() && each <= job.memory.synopsis() {
         return Ok(());
     }
-    let (enough, each) = (Size((needed / 3).saturating_mul(5).next_multiple_of(1 << 20)), Size(each));
+    let for_one = if each > job.memory.synopsis() { each.saturating_mul(10) } else { 0 };
+    let (enough, each) =
+        (Size((needed / 3).saturating_mul(5).max(for_one).min(1 << 60).next_multiple_of(1 << 20)), Size(each));
     Err(match panes {
         1 => {
             Problem::new("memory", format!("one synopsis can take {each}; raise `memory` to {enough}, or ask for less"))

@@ -79,6 +79,11 @@ impl Budget {
         self.total / 5 * 3
     }
 
+    /// For one synopsis. Storing or publishing it makes a few copies, all at once.
+    pub fn synopsis(self) -> usize {
+        (self.total / 10).max(8 << 20)
+    }
+
     /// For what all the folds of a process have read since their last commits.
     pub fn folds(self) -> usize {
         (self.total / 10).min(32 << 20)
@@ -136,6 +141,9 @@ impl Job {
 
     /// How this job differs from the one that stored `meaning`, a phrase for each setting.
     pub fn changes_since(&self, meaning: &str) -> Vec<String> {
+        if meaning == self.meaning {
+            return Vec::new();
+        }
         meaning::changes(self.service, meaning, &self.meaning)
     }
 }

@@ -17,11 +17,11 @@ const CONSUMER_DEFAULTS: Properties = &[
     // A change in what is read waits for the fetch in flight.
     ("fetch.wait.max.ms", "100"),
     // The default stalls fetching for a second whenever the queue is full.
-    ("fetch.queue.backoff.ms", "2"),
+    ("fetch.queue.backoff.ms", "1"),
     ("fetch.error.backoff.ms", "100"),
     // A fetch is unpacked whole, so these are what bound the client's memory.
-    ("fetch.max.bytes", "1000000"),
-    ("queued.min.messages", "20000"),
+    ("fetch.max.bytes", "400000"),
+    ("queued.min.messages", "8000"),
     ("queued.max.messages.kbytes", "4096"),
 ];
 
@@ -99,7 +99,8 @@ impl Connection {
 
     pub(crate) fn consumer(&self, group: &str) -> ClientConfig {
         let mut config = self.config(CONSUMER_DEFAULTS, CONSUMER_FIXED);
-        config.set("group.id", group);
+        // A consumer sends nothing large, but librdkafka wants this to be within `fetch.max.bytes`.
+        config.set("group.id", group).set("message.max.bytes", "10000");
         config
     }
 

@@ -135,6 +135,8 @@ fn look_up(cluster: &Cluster, job: &Job, options: Options, topic: Topic) -> Resu
 impl Log for KafkaLog<'_> {
     type Message = Fetched;
 
+    const CHUNK_BYTES: usize = 512 << 10;
+
     fn now(&self) -> Time {
         time::now()
     }

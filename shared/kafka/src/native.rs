@@ -105,7 +105,8 @@ impl BatchQueue {
     pub fn events_waiting(&self) -> usize {
         // SAFETY: the client is alive, and the handle is checked before it is used.
         unsafe {
-            let own = Owned(c::rd_kafka_queue_get_consumer(self.consumer.client().native_ptr()), c::rd_kafka_queue_destroy);
+            let own =
+                Owned(c::rd_kafka_queue_get_consumer(self.consumer.client().native_ptr()), c::rd_kafka_queue_destroy);
             if own.0.is_null() { 0 } else { c::rd_kafka_queue_length(own.0) }
         }
     }

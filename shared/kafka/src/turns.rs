@@ -30,7 +30,12 @@ impl Turns {
     /// Partitions that were being read keep their standing.
     pub fn replace(&mut self, from: &[(Partition, i64)]) {
         let served = |partition| self.partitions.get(partition).map_or(self.most_served(), |turn| turn.served);
-        let turn = |partition, next| Turn { next, served: served(partition), served_at_review: served(partition), resting: false };
+        let turn = |partition, next| Turn {
+            next,
+            served: served(partition),
+            served_at_review: served(partition),
+            resting: false,
+        };
         self.partitions = from.iter().map(|(partition, next)| (*partition, turn(partition, *next))).collect();
     }
 
@@ -40,7 +45,11 @@ impl Turns {
 
     /// The partitions whose turn it is, and where each has got to.
     pub fn active(&self) -> Vec<(Partition, i64)> {
-        self.partitions.iter().filter(|(_, turn)| !turn.resting).map(|(partition, turn)| (*partition, turn.next)).collect()
+        self.partitions
+            .iter()
+            .filter(|(_, turn)| !turn.resting)
+            .map(|(partition, turn)| (*partition, turn.next))
+            .collect()
     }
 
     pub fn delivered(&mut self, partition: Partition, next: i64, bytes: u64) {

@@ -91,6 +91,15 @@ impl<'a> Record<'a> {
         self.slots[slot].value(self.text, self.unescaped)
     }
 
+    /// The field if it is text, or a number as it was written, with which of the two. This is the hot path: a
+    /// [`Value`] goes through memory, and this stays in registers.
+    #[inline(always)]
+    pub fn plain(&self, slot: usize) -> Option<(&'a str, bool)> {
+        let Slot { kind, start, end } = self.slots[slot];
+        matches!(kind, Kind::Text | Kind::Number)
+            .then(|| (&self.text[start as usize..end as usize], kind == Kind::Text))
+    }
+
     /// Whether the field is there at all, if only as null.
     #[inline]
     pub fn has(&self, slot: usize) -> bool {

@@ -61,21 +61,21 @@ impl Parser {
         Self { unit, zone, minute: ([0; 17], Vec::new(), None) }
     }
 
-    #[inline]
+    /// The time, if `text` is in the same minute as the last that was parsed.
+    #[inline(always)]
+    pub fn parse_nearby(&self, text: &str) -> Option<Time> {
+        let ((before, seconds, after), (last_before, last_after, start)) =
+            (split_at_seconds(text.as_bytes())?, &self.minute);
+        start.filter(|_| before == last_before && after.iter().eq(last_after)).map(|start| start + seconds)
+    }
+
     pub fn parse(&mut self, value: Value<'_>, arena: &Bump) -> Result<Time, Reject> {
         if let Value::Text(text) = value
             && let Some((before, seconds, after)) = split_at_seconds(text.as_bytes())
         {
-            let (last_before, last_after, last_start) = &mut self.minute;
-            if let Some(start) = *last_start
-                && before == last_before
-                && after.iter().eq(&*last_after)
-            {
-                return Ok(start + seconds);
-            }
             let time = from_text(text, &self.zone)?;
-            (*last_before, *last_start) = (*before, Some(time - seconds));
-            after.clone_into(last_after);
+            (self.minute.0, self.minute.2) = (*before, Some(time - seconds));
+            after.clone_into(&mut self.minute.1);
             return Ok(time);
         }
         match value {
@@ -109,7 +109,7 @@ impl Parser {
 }
 
 /// Cuts `2026-01-01T10:00:05.25Z` into `2026-01-01T10:00:`, 5.25 seconds and `Z`.
-#[inline]
+#[inline(always)]
 fn split_at_seconds(text: &[u8]) -> Option<(&[u8; 17], Time, &[u8])> {
     let (before, rest) = text.split_first_chunk::<17>()?;
     let ([.., b'T' | b' ', _, _, b':', _, _, b':'], [tens @ b'0'..=b'5', ones @ b'0'..=b'9', rest @ ..]) =

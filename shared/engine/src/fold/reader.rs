@@ -49,10 +49,13 @@ impl Reader {
             self.sightings.note(&record);
         }
         let timing = match &input.time {
-            Some(field) => field.value(&record).and_then(|value| {
-                let time = self.clock.parse(value, record.arena).and_then(|time| not_ahead(time, incoming.now));
-                time.map(Some).map_err(|reject| reject.at(field.source()))
-            }),
+            Some(field) => {
+                let nearby = field.plain_text(&record).and_then(|text| self.clock.parse_nearby(text));
+                let time = nearby.map_or_else(|| self.clock.parse(field.value(&record)?, record.arena), Ok);
+                time.and_then(|time| not_ahead(time, incoming.now))
+                    .map(Some)
+                    .map_err(|reject| reject.at(field.source()))
+            }
             None => match (stamp(incoming), job.windows.is_whole_stream()) {
                 (time, true) => Ok(time),
                 (Some(time), false) => not_ahead(time, incoming.now).map(Some),

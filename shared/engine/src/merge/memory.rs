@@ -51,42 +51,52 @@ impl Merge {
         if self.may_evict && self.is_crowded() {
             self.evict(outbox);
         }
-        let (covering, shard) = (self.job.windows.covering(partial.pane), &mut self.shards[place]);
-        if shard.state.evicted.overlaps(&covering) {
-            let evicted: Vec<_> = covering.clone().filter(|window| shard.state.evicted.contains(*window)).collect();
-            evicted.into_iter().for_each(|window| self.publisher.supplement(shard, window, &partial, outbox));
-            if shard.state.evicted.covers(&covering) {
-                return;
-            }
+        let covering = self.job.windows.covering(partial.pane);
+        let evicted = &self.shards[place].state.evicted;
+        let (is_late, is_wanted) = (evicted.overlaps(&covering), !evicted.covers(&covering));
+        let has_room = is_wanted && self.has_room_for(place, &partial);
+        let shard = &mut self.shards[place];
+        if is_late {
+            // The overflow is in all windows over its pane, so it cannot take what only some of them still want.
+            let windows: Vec<_> =
+                covering.filter(|window| !has_room || shard.state.evicted.contains(*window)).collect();
+            windows.into_iter().for_each(|window| self.publisher.supplement(shard, window, &partial, outbox));
         }
+        if has_room {
+            // Earlier events of a new group may be among those turned away.
+            let is_new = || shard.state.cell(partial.pane, partial.group.bytes()).is_none();
+            partial.cell.cut |= shard.state.overflowed.contains(&partial.pane) && is_new();
+            shard.add(partial, saved);
+        } else if is_wanted && (is_late || !partial.group.is_overflow()) {
+            shard.cut(&partial);
+            if !is_late {
+                spill
+                    .entry(partial.pane)
+                    .or_insert_with(|| Cell::new(summary(&self.job).empty()))
+                    .merge(&partial.cell, summary(&self.job));
+            }
+        } else if is_wanted {
+            // Even the overflow's synopsis cannot grow. Its events are still counted.
+            partial.cell.synopsis = summary(&self.job).empty();
+            shard.add(partial, None);
+        }
+    }
+
+    fn has_room_for(&self, place: usize, partial: &Partial) -> bool {
         let (summary, state) = (summary(&self.job), &self.shards[place].state);
         let percent = if partial.group.is_overflow() { 100 } else { GROUPS_UP_TO };
-        let has_room = match state.cell(partial.pane, partial.group.bytes()) {
-            Some(cell) => {
-                self.fits(summary.bytes(&partial.cell.synopsis), percent) || {
-                    let mut merged = cell.copy(summary);
-                    merged.merge(&partial.cell, summary);
-                    let growth = summary.bytes(&merged.synopsis).saturating_sub(summary.bytes(&cell.synopsis));
-                    growth == 0 || self.fits(growth, percent)
-                }
-            }
-            None => {
-                // Earlier events of this group may be among those turned away.
-                partial.cell.cut |= state.overflowed.contains(&partial.pane);
-                self.fits(state.cost_of_new(&partial), percent)
-            }
+        let (arriving, largest) = (summary.bytes(&partial.cell.synopsis), self.job.memory.synopsis());
+        let Some(cell) = state.cell(partial.pane, partial.group.bytes()) else {
+            return arriving <= largest && self.fits(state.cost_of_new(partial), percent);
         };
-        let shard = &mut self.shards[place];
-        if has_room {
-            shard.add(partial, saved);
-        } else if partial.group.is_overflow() {
-            // Even the overflow's synopsis cannot grow. Its events are still counted.
-            partial.cell.synopsis = summary.empty();
-            shard.add(partial, None);
-        } else {
-            shard.cut(&partial);
-            let spilled = spill.entry(partial.pane).or_insert_with(|| Cell::new(summary.empty()));
-            spilled.merge(&partial.cell, summary);
+        let held = summary.bytes(&cell.synopsis);
+        let may_grow = |growth| held + growth <= largest && self.fits(growth, percent);
+        // Most synopses stop growing, so near a limit it is worth trying the merge on a copy.
+        may_grow(arriving) || {
+            let mut merged = cell.copy(summary);
+            merged.merge(&partial.cell, summary);
+            let growth = summary.bytes(&merged.synopsis).saturating_sub(held);
+            growth == 0 || may_grow(growth)
         }
     }
 

@@ -14,9 +14,6 @@ use weirstat_record::time::Time;
 use super::{StoredCell, UNDECODABLE, Unreadable, seal, unseal};
 use crate::Outbox;
 
-/// Well under any broker's limit on a message. A change that is larger spans chunks.
-const CHUNK_BYTES: usize = 512 << 10;
-
 #[derive(Serialize, Deserialize)]
 pub enum Op<'a> {
     /// Merge a partial into its pane. `at` is the job's running time.
@@ -66,6 +63,8 @@ pub struct Chunks {
 
 pub struct Journal {
     shard: u32,
+    /// A change that is larger spans chunks.
+    chunk_bytes: usize,
     pub chunks: Chunks,
     unwritten: Vec<u8>,
     /// The keys of chunks that no longer count.
@@ -73,8 +72,8 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn new(shard: u32, chunks: Chunks) -> Self {
-        Self { shard, chunks, unwritten: Vec::new(), obsolete: BTreeSet::new() }
+    pub fn new(shard: u32, chunks: Chunks, chunk_bytes: usize) -> Self {
+        Self { shard, chunk_bytes, chunks, unwritten: Vec::new(), obsolete: BTreeSet::new() }
     }
 
     /// The state topic's first partition is the ledger.
@@ -92,14 +91,14 @@ impl Journal {
 
     /// Whether enough has been recorded for one transaction.
     pub fn is_full(&self) -> bool {
-        self.unwritten.len() >= 4 * CHUNK_BYTES
+        self.unwritten.len() >= 4 * self.chunk_bytes
     }
 
     /// Whether it is so much longer than a state of `state_bytes` that a new epoch is worth its writing.
-    pub fn is_long(&self, state_bytes: usize, slack: usize) -> bool {
+    pub fn is_long(&self, state_bytes: usize) -> bool {
         // Each chunk costs the broker an index entry, and a tombstone later.
         self.chunks.bytes as usize + self.unwritten.len() + 400 * self.chunks.count as usize
-            > state_bytes / 2 * 3 + slack
+            > state_bytes / 2 * 3 + 8 * self.chunk_bytes
     }
 
     /// Starts again with nothing. The caller records the whole state next.
@@ -110,7 +109,7 @@ impl Journal {
     }
 
     pub fn write(&mut self, outbox: &mut Outbox) {
-        for chunk in std::mem::take(&mut self.unwritten).chunks(CHUNK_BYTES) {
+        for chunk in std::mem::take(&mut self.unwritten).chunks(self.chunk_bytes) {
             self.send((self.chunks.epoch, self.chunks.count), Some(&seal(&Bytes::new(chunk))), outbox);
             self.chunks.count += 1;
             self.chunks.bytes += chunk.len() as u64;
@@ -141,8 +140,8 @@ pub struct Replay {
 }
 
 impl Replay {
-    pub fn new(shard: u32, chunks: Chunks) -> Self {
-        Self { journal: Journal::new(shard, chunks), read: 0, rest: Vec::new() }
+    pub fn new(journal: Journal) -> Self {
+        Self { journal, read: 0, rest: Vec::new() }
     }
 
     pub fn take(

@@ -2,6 +2,8 @@
 //! add variants at the end, or raise [`VERSION`] and migrate.
 
 mod exchange;
+#[cfg(test)]
+mod golden;
 mod journal;
 mod ledger;
 
@@ -82,4 +84,13 @@ impl<'a> StoredCell<'a> {
         let cell = Cell { synopsis, events: self.events, live: self.live, cut: self.cut, touched: 0 };
         Ok(Partial { pane: self.pane, group: Group::new(self.group), cell })
     }
+}
+
+#[cfg(fuzzing)]
+pub fn decode_as_each_stored_type(bytes: &[u8]) {
+    let sealed = [&[MAGIC, VERSION][..], &crc32fast::hash(bytes).to_le_bytes(), bytes].concat();
+    let _ =
+        (unseal::<Exchanged<'_>>(Some(&sealed)), unseal::<Entry>(Some(bytes)), Ledger::default().take(Some(&sealed)));
+    let mut replay = Replay::new(Journal::new(0, Chunks::default(), 1));
+    let _ = (replay.take(Some(b"0/0"), Some(&sealed), |_| Ok(())), replay.take(Some(bytes), None, |_| Ok(())));
 }

@@ -109,7 +109,7 @@ impl<L: Log> Worker<L> {
     async fn prepare_shard(&mut self, shard: &mut Shard, outbox: &mut Outbox) -> Result<(), Interrupt> {
         let (memory_bytes, fence) = (shard.state.bytes(), [(exchange(shard), shard.head.bookmark.offset)]);
         let journal = shard.journal.as_mut().expect("a worker's shards keep journals");
-        if journal.is_long(memory_bytes, self.job.memory.total / 64) {
+        if journal.is_long(memory_bytes) {
             let partition = Partition { topic: Topic::State, index: Journal::partition(shard.index) };
             journal.begin_epoch(self.log.extent(partition, Reach::Written).await?.end);
             // A large state takes several transactions, which count for nothing until the head refers to them.

@@ -251,7 +251,10 @@ impl<L: Log> Worker<L> {
                 let partition = Partition { topic: Topic::State, index: Journal::partition(index) };
                 let extent = self.log.extent(partition, Reach::Written).await?;
                 ranges.push((partition, head.chunks.epoch.max(extent.start)..extent.end));
-                restoring.insert(partition, (Replay::new(index, head.chunks), Shard::new(index, job, head)));
+                restoring.insert(
+                    partition,
+                    (Replay::new(Journal::new(index, head.chunks, L::CHUNK_BYTES)), Shard::new(index, job, head)),
+                );
             }
         }
         read_ranges(&mut self.log, ranges, |message| {

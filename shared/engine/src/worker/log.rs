@@ -65,6 +65,9 @@ pub trait Message: Envelope {
 pub trait Log {
     type Message: Message;
 
+    /// How large a piece of state it is sure to take in one message.
+    const CHUNK_BYTES: usize;
+
     fn now(&self) -> Time;
 
     async fn describe(&mut self, topic: Topic) -> Result<TopicInfo, Interrupt>;

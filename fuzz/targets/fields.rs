@@ -1,0 +1,22 @@
+//! Each line is read as JSON, which must agree with serde_json, and as CSV, which must give valid JSON.
+#![no_main]
+
+#[path = "../../shared/record/tests/oracle/mod.rs"]
+mod oracle;
+
+use weirstat_record::{Fields, Path, Step, csv};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let (mut oracle, mut fields) = (oracle::Oracle::new(), Fields::default());
+    let slot = fields.slot(Path(vec![Step::Key("b".to_owned())]));
+    let table = csv::Table { separator: b',', columns: ["a", "b"].map(str::to_owned).into(), null_values: Vec::new() };
+    let mut rows = csv::Reader::new(&fields, table);
+    for record in bytes.split(|&byte| byte == 0xFE) {
+        oracle.check(record);
+        csv::header_names(&String::from_utf8_lossy(record), b',');
+        if let Ok(row) = rows.read(&record[..csv::row_end(record, b',').unwrap_or(record.len())]) {
+            row.get(slot).text(row.arena);
+            serde_json::from_str::<serde::de::IgnoredAny>(&row.to_json()).unwrap();
+        }
+    }
+});

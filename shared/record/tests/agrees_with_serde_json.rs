@@ -1,0 +1,78 @@
+//! The scanner accepts what serde_json accepts and finds the same values, whatever it has guessed before.
+
+use rand::prelude::*;
+
+mod oracle;
+
+const KEYS: &[&str] = &["a", "b", "c", r"\u0061", "", "ü", r"q\\", "a_key_longer_than_sixteen_bytes", r"\ud800"];
+const SCALARS: &[&str] = &[
+    "0",
+    "-0",
+    "12",
+    "-3.50",
+    "1e3",
+    "1E-2",
+    "123456789012345678901234567890",
+    "true",
+    "false",
+    "null",
+    r#""""#,
+    r#""x""#,
+    r#""a string of more than sixteen bytes""#,
+    r#""\"\\\/\b\f\n\r\t""#,
+    r#""\u00e9\ud83d\ude00""#,
+    r#""\udc00""#,
+    r#""日本語""#,
+    r#""fifteen bytes..\\""#,
+];
+const NOISE: &[u8] = b"{}[]\",:\\ \n\t0123456789.eE+-tfnu\x00\x1f\x7f\xc3\xff";
+
+fn space(rng: &mut StdRng) -> &'static str {
+    if rng.random_bool(0.9) { "" } else { [" ", "\n  ", "\t\r"][rng.random_range(0..3)] }
+}
+
+/// `layout` decides the keys and nesting, so that records repeat theirs; `rng` decides the rest.
+fn value(layout: &mut StdRng, rng: &mut StdRng, depth: u32) -> String {
+    let (kind, count) = (if depth == 0 { 0 } else { layout.random_range(0..2 + 2 * depth) }, layout.random_range(0..6));
+    if kind > 1 {
+        return (*SCALARS.choose(rng).unwrap()).to_owned();
+    }
+    let member = |_| {
+        let key =
+            if kind == 0 { format!("\"{}\"{}:", KEYS.choose(layout).unwrap(), space(rng)) } else { String::new() };
+        format!("{}{key}{}{}{}", space(rng), space(rng), value(layout, rng, depth + 1), space(rng))
+    };
+    let members = (0..count).map(member).collect::<Vec<_>>().join(",");
+    if kind == 0 { format!("{{{members}}}") } else { format!("[{members}]") }
+}
+
+#[test]
+fn on_valid_and_broken_records() {
+    let (mut oracle, mut rng, mut valid) = (oracle::Oracle::new(), StdRng::seed_from_u64(1), 0);
+    for round in 0..200_000 {
+        let mut layout = StdRng::seed_from_u64(round / 100 + rng.random_range(0..2));
+        let mut record = value(&mut layout, &mut rng, 0).into_bytes();
+        let at = rng.random_range(0..record.len());
+        match rng.random_range(0..8) {
+            0 => record[at] = *NOISE.choose(&mut rng).unwrap(),
+            1 => record.insert(at + 1, *NOISE.choose(&mut rng).unwrap()),
+            2 => drop(record.remove(at)),
+            3 => record.truncate(at),
+            _ => {}
+        }
+        valid += usize::from(oracle.check(&record));
+    }
+    assert!((80_000..160_000).contains(&valid), "{valid}");
+}
+
+#[test]
+fn when_keys_are_data_and_never_repeat() {
+    let mut oracle = oracle::Oracle::new();
+    let many: String = (0..3000).map(|n| format!(r#""k{n}":{{"a":0}},"#)).collect();
+    for n in 0..10_000 {
+        let before = if n % 1000 == 0 { &many } else { "" };
+        assert!(oracle.check(
+            format!(r#"{{{before}"{n:0width$}":1,"a":{{"{n}":2,"b":{n}}},"b":"x"}}"#, width = n % 400).as_bytes()
+        ));
+    }
+}
