@@ -1,0 +1,68 @@
+# shellcheck shell=bash disable=SC2154 # common.sh sets the paths.
+# Installs the tools that a test lacks: into .cache/deploy where that is possible, else from apt.
+
+has() { command -v "$1" >/dev/null; }
+
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
+
+# One unreachable source fails the update, but the others are still fetched.
+update_apt() { as_root apt-get update -qq >/dev/null 2>&1 || true; }
+
+need_debian() {
+  local package missing=()
+  for package; do
+    [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *' installed' ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  step "installing ${missing[*]}"
+  update_apt
+  quietly as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "${missing[@]}"
+}
+
+# need_conda PACKAGE PROGRAM...
+need_conda() {
+  local package=$1 program
+  for program in "${@:2}"; do
+    [[ -x $cache/bin/$program ]] && continue
+    has micromamba || fail "install micromamba, or put $program in $cache/bin"
+    step "installing $program"
+    [[ -x $cache/$package/bin/$program ]] || quietly micromamba create -y -p "$cache/$package" -c conda-forge "$package"
+    ln -sf "../$package/bin/$program" "$cache/bin/"
+  done
+}
+
+need_helm() {
+  if has helm; then
+    return
+  elif has micromamba; then
+    need_conda kubernetes-helm helm
+  else
+    step "building helm, which takes a few minutes"
+    has go || need_debian golang-go ca-certificates
+    go env GOTOOLCHAIN | grep -q . || fail "install helm, micromamba, or Go 1.21 or later"
+    quietly env GOBIN="$cache/bin" GOTOOLCHAIN=auto CGO_ENABLED=0 go install helm.sh/helm/v4/cmd/helm@v4.2.4
+  fi
+}
+
+# Unpacked and not installed, as installing Prometheus would start it.
+need_promtool() {
+  has promtool && return
+  step "installing promtool"
+  update_apt
+  (cd "$scratch" && { apt-get download -qq promtool 2>/dev/null || quietly apt-get download prometheus; })
+  dpkg-deb --extract "$scratch"/prom*.deb "$scratch/promtool"
+  mv "$scratch/promtool/usr/bin/promtool" "$cache/bin/"
+}
+
+# Puts a Python with requirements.txt first on the path.
+need_python() {
+  local venv=$cache/venv
+  if ! cmp -s "$here/requirements.txt" "$venv/requirements.txt"; then
+    step "installing Python packages"
+    python3 -c 'import ensurepip' 2>/dev/null || need_debian python3-venv ca-certificates
+    python3 -m venv --clear "$venv"
+    quietly "$venv/bin/pip" install -r "$here/requirements.txt"
+    cp "$here/requirements.txt" "$venv/"
+  fi
+  PATH=$venv/bin:$PATH
+}

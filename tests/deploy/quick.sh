@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Checks the chart, rules, dashboards and their docs, with no container or broker. $WEIRSTAT is the binary to use.
+# shellcheck source-path=SCRIPTDIR
+source "$(dirname "$0")/lib/common.sh"
+source "$here/lib/tools.sh"
+
+WEIRSTAT=$(realpath -m "${WEIRSTAT:-$root/target/debug/weirstat}")
+[[ -x $WEIRSTAT ]] || fail "there is no $WEIRSTAT; run cargo build, or set WEIRSTAT"
+export WEIRSTAT
+need_helm
+need_promtool
+need_python
+
+promtool check rules --lint-fatal "$root"/helm/rules/*.yaml
+promtool check config --syntax-only "$root/compose/prometheus.yml"
+promtool test rules "$here/rules.test.yaml"
+pytest -q -p no:cacheprovider -W "ignore:Prefer using dashboardv2" --rootdir "$here" "$here/checks"
