@@ -4,7 +4,8 @@
 #   kafka.sh install                      fetch the jars and print their folder
 #   kafka.sh DIR PORT [NAME=VALUE]...     run a broker with its data in DIR; it takes PORT and PORT + 1
 #
-# Each NAME=VALUE overrides a broker property. The broker keeps this script's process id.
+# Each NAME=VALUE overrides a broker property. Classes in DIR/plugins are on its class path.
+# The broker keeps this script's process id.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 jars=$(dirname "$here")/.cache/kafka-$(cksum <"$here/kafka.pom.xml" | cut -d' ' -f1)
@@ -44,7 +45,7 @@ PROPERTIES
   printf '%s\n' "$@"
 } >"$dir/server.properties"
 
-java=(java -Xmx1g -XX:+UseSerialGC -Dorg.slf4j.simpleLogger.defaultLogLevel=warn -cp "$jars/*")
+java=(java -Xmx1g -XX:+UseSerialGC -Dorg.slf4j.simpleLogger.defaultLogLevel=warn -cp "$jars/*:$dir/plugins")
 if [ ! -d "$dir/data" ]; then
   "${java[@]}" kafka.tools.StorageTool format -t weirstatAAAAAAAAAAAAAQ -c "$dir/server.properties" >&2
 fi

@@ -9,7 +9,7 @@ use weirstat_record::{Fields, Path, Step, csv};
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (mut oracle, mut fields) = (oracle::Oracle::new(), Fields::default());
     let slot = fields.slot(Path(vec![Step::Key("b".to_owned())]));
-    let table = csv::Table { separator: b',', columns: ["a", "b"].map(str::to_owned).into(), null_values: Vec::new() };
+    let table = csv::Table { separator: b',', is_padded: bytes.len() % 2 == 0, columns: ["a", "b"].map(str::to_owned).into(), null_values: Vec::new() };
     let mut rows = csv::Reader::new(&fields, table);
     for record in bytes.split(|&byte| byte == 0xFE) {
         oracle.check(record);

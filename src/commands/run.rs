@@ -9,7 +9,8 @@ use weirstat_files::{Feed, Origin};
 use weirstat_job::settings::Format;
 use weirstat_job::{Job, JobFile, Topic};
 use weirstat_kafka::Cluster;
-use weirstat_service::Problem;
+use weirstat_record::Reason;
+use weirstat_service::{ListSource, Problem};
 use weirstat_telemetry::Watched;
 
 use crate::console::{Console, Tables};
@@ -36,7 +37,10 @@ pub fn on_kafka(arguments: &cli::Run) -> Result<()> {
 pub fn on_files(arguments: &cli::Run) -> Result<()> {
     let mut jobs = load::jobs(&arguments.jobs)?.jobs;
     let mut inputs = arguments.inputs.iter().map(|input| split_input(input, &jobs)).collect::<Result<Vec<_>, _>>()?;
-    let paths: Vec<_> = inputs.iter().map(|(_, path)| path.clone()).chain([arguments.jobs.file.clone()]).collect();
+    let lists =
+        jobs.iter().filter_map(|job| if let Some(ListSource::File(path)) = &job.list { Some(path) } else { None });
+    let paths: Vec<_> =
+        inputs.iter().map(|(_, path)| path).chain(lists).chain([&arguments.jobs.file]).cloned().collect();
     for job in &mut jobs {
         load_list(job, &inputs)?;
     }
@@ -106,12 +110,15 @@ fn redirect(console: &mut Console, outputs: &[String], jobs: &[Job], inputs: &[P
             bail!(Usage(format!("--output {output} would overwrite an input")));
         }
         files
-            .entry(path)
+            .entry(std::path::absolute(path)?)
             .or_default()
             .extend(jobs.iter().filter_map(|job| Some((job.name.clone(), job.writes(topic)?))));
     }
     for (path, topics) in files {
-        console.redirect(topics.into_iter(), File::create(path).with_context(|| format!("cannot write {path}"))?);
+        console.redirect(
+            topics.into_iter(),
+            File::create(&path).with_context(|| format!("cannot write {}", path.display()))?,
+        );
     }
     Ok(())
 }
@@ -123,7 +130,13 @@ fn summarize(jobs: &[Arc<Job>], monitors: &[Monitor]) -> Result<()> {
         let tally = &monitor.status().tally;
         let (rejected, all) = (tally.of(Outcome::Rejected), tally.outcomes.iter().sum::<u64>());
         if rejected > 0 && rejected == all {
-            hopeless.push(format!("job `{}`: every record was rejected", job.name));
+            let is_unreadable = tally.rejects[Reason::Malformed as usize] == all;
+            let hint = if is_unreadable {
+                "; only a name that ends in .csv, .tsv or .gz is read as such, unless the input sets `format: csv`"
+            } else {
+                ""
+            };
+            hopeless.push(format!("job `{}`: every record was rejected{hint}", job.name));
         } else if rejected > 0 {
             eprintln!("{}: {rejected} of {all} records were rejected", job.name);
         }

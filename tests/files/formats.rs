@@ -4,6 +4,7 @@ use std::io::Write;
 
 use serde_json::json;
 
+use crate::COUNT;
 use crate::support::{Folder, lines, run_on};
 
 const JOB: &str = "service: window, aggregates: {s: sum(n)}, group_by: [name], input: {topic: t, null_values: [NA]}";
@@ -26,7 +27,7 @@ fn every_form_gives_the_clean_files_result() {
         ("tabs.tsv", clean.replace(',', "\t").into()),
         ("title.csv", format!("Sales, by name\n,\n\n{}", clean.replace("b,2\n", "b,2\n,\n\n")).into()),
         ("quoted.csv", "\"name\",\"n\",note\n\"Köln\",\"4\",\"two\nlines, \"\"quoted\"\"\"\nb,2,5\" disk".into()),
-        ("padded.csv", " name , n\nKöln,4,,\nb, 2\n".into()),
+        ("padded.csv", " name , n\nKöln ,4,,\n b, 2\n".into()),
         ("joined.csv", "name,n\nKöln,4\nname,n\nb,2\n".into()),
         ("utf16.csv", format!("\u{FEFF}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
         ("packed.csv.gz", gzip(clean)),
@@ -70,6 +71,38 @@ fn what_cannot_be_read_names_its_cause() {
 }
 
 #[test]
+fn no_row_is_mistaken_for_the_header_or_a_repeat_of_it() {
+    for (settings, content) in [
+        (COUNT, "a,b\n1,2,\n3,4,\n5,6,"),
+        (COUNT, "Report\na;b\n1,5;2\n3;4\n5;6"),
+        (COUNT, ",a\n0,x\n1,y\n2,z"),
+        ("service: window, aggregates: {n: count(*)}, where: error IS NULL", "id,level\n1,info\n2,error\n3,info"),
+        ("service: distinct, field: word", "word\nthe\nword\nis"),
+        ("service: distinct, field: 2020", "2020,b\n1,1\n2,2\n3,3"),
+    ] {
+        let ran = run_on(&format!("{settings}, input: {{topic: t}}"), "a.csv", content);
+        assert_eq!(ran.outputs()[0]["result"].as_object().unwrap().values().next().unwrap(), 3, "{content}");
+    }
+    let lacking = run_on(
+        "service: distinct, field: user, input: {topic: t}",
+        "a.csv",
+        "name,role\nann,admin\nbob,user\ncy,admin",
+    );
+    lacking.assert_says(2, &["name, role"]);
+}
+
+#[test]
+fn a_compound_key_is_listed_as_an_array() {
+    let folder = Folder::new();
+    folder
+        .write("jobs.yaml", "jobs: {j: {service: filter, field: [x, y], deny: {file: list}, input: {topic: t}}}")
+        .write("a.csv", "x,y\na,1\na,2");
+    assert_eq!(folder.write("list", r#"["a","1"]"#).run("run jobs.yaml --input a.csv").each("/y"), json!([2]));
+    folder.run("run jobs.yaml --input a.csv --output weirstat.j=./list").assert_says(2, &["would overwrite"]);
+    folder.write("list", "a,1").run("run jobs.yaml --input a.csv").assert_says(2, &[r#"["a","b"]"#]);
+}
+
+#[test]
 fn a_stray_quote_or_a_short_row_costs_only_its_own_line() {
     let ran = run_on(JOB, "a.csv", "name,n\n\"a,1\nb,2\n\"b\",3\nb\n\"two\nlines\",x\n\"never closed,1\nb,4\n");
     assert_eq!(ran.each("/result/s"), json!([9]));
@@ -101,7 +134,7 @@ fn rows_that_span_blocks_and_threads_keep_their_order_and_lines() {
 #[test]
 fn a_list_file_may_have_comments_blanks_and_any_case() {
     let folder = Folder::new();
-    folder.write("list.txt", "\u{FEFF}# friends\r\n\r\n  Ann@Example.com \r\n42\r\n");
+    folder.write("list.txt", "\u{FEFF}# friends\r\n\r\n  Ann@Example.com # since May\r\n42.00\r\n");
     folder.write(
         "in.jsonl",
         lines([json!("ann@example.COM"), json!("bob"), json!(null), json!(42.0)].map(|from| json!({ "from": from }))),

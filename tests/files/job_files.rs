@@ -46,6 +46,8 @@ fn a_fault_gets_its_line_its_setting_and_a_suggestion() {
             "jobs.yaml:7: jobs.editors.having: unknown field of the output `estimat`",
         ),
         ("user", "user\n    field: page", "jobs.yaml:7: not valid YAML"),
+        ("user", "user\n    having: result > 1", "`result` has parts; name one, such as `result.estimate`"),
+        ("time: time", "time: coalesce(a, b)", "jobs.yaml:4: a parenthesis is not closed"),
         ("    field", "\tfield", "indent with spaces"),
         ("jobs:", "job:", "jobs.yaml:1: job: unknown setting `job`; did you mean `jobs`?"),
         ("topic: edits", "topic: weirstat.editors", "it reads the results of job `editors`"),

@@ -70,11 +70,11 @@ fn heavy_hitters_come_heaviest_first_with_ties_by_key() {
 fn weights_do_not_wrap_at_32_or_64_bits() {
     let weights = [4294967295u64, 1];
     assert_eq!(
-        on_values("service: heavy-hitters, field: 1, weight: v, top: 1", weights).each("/result/total"),
+        on_values("service: heavy-hitters, field: '1', weight: v, top: 1", weights).each("/result/total"),
         json!([4294967296u64])
     );
     assert!(
-        on_values("service: moments, field: 1, weight: v", weights)
+        on_values("service: moments, field: '1', weight: v", weights)
             .stdout
             .contains(r#""estimate":18446744073709551616,"#)
     );

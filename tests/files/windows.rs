@@ -46,6 +46,15 @@ fn a_time_with_no_zone_is_in_the_inputs() {
 }
 
 #[test]
+fn expressions_read_times_as_their_input_does() {
+    let job = "service: filter, input: {topic: t, time_zone: Asia/Tokyo}, where: ts < '2026-01-01T00:00:01Z', select: {at: epoch(ts)}";
+    assert_eq!(
+        run_on(job, "a.csv", "ts\n2026-01-01 09:00:00\n2026-01-01 09:00:01").each("/at"),
+        json!([1_767_225_600])
+    );
+}
+
+#[test]
 fn fractions_and_negative_times_fall_in_the_right_window() {
     assert_eq!(
         on_times("time_unit: s", "size: 500ms", json!([1767261600.25, 1767261600.75])).each("/events"),

@@ -48,6 +48,7 @@ static SECURED: LazyLock<Secured> = LazyLock::new(|| {
          listener.name.sasl.scram-sha-512.sasl.jaas.config={module}.scram.ScramLoginModule required;
          listener.name.sasl.oauthbearer.sasl.jaas.config={module}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub=\"admin\";
          authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+         create.topic.policy.class.name=HostedPolicy
          super.users=User:ANONYMOUS;User:admin;User:CN=client",
         port + 1,
         folder.display(),
@@ -56,6 +57,11 @@ static SECURED: LazyLock<Secured> = LazyLock::new(|| {
     let certificates = "for name in broker client; do openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=$name \
                         -addext subjectAltName=IP:127.0.0.1 -keyout $name.key -out $name.crt; done; cat broker.key broker.crt > broker.pem";
     shell(&folder, &format!("{certificates}; echo {PASSWORD} > password"));
+    let compile = format!(
+        "javac -cp \"$(scripts/kafka.sh install)/*\" -d '{}/plugins' tests/kafka/HostedPolicy.java",
+        folder.display()
+    );
+    shell(root(), &compile);
     broker.start();
     broker.kafka().wait_until_up();
     Secured { broker, tls, mutual_tls, sasl }
@@ -63,14 +69,9 @@ static SECURED: LazyLock<Secured> = LazyLock::new(|| {
 
 /// Runs one of Kafka's own command-line tools.
 fn tool(class: &str, arguments: &str) {
-    let (script, port) = (root().join("scripts/kafka.sh"), SECURED.broker.port);
-    shell(
-        root(),
-        &format!(
-            "java -cp \"$('{}' install)/*\" {class} --bootstrap-server 127.0.0.1:{port} {arguments}",
-            script.display()
-        ),
-    );
+    let port = SECURED.broker.port;
+    let jars = "\"$(scripts/kafka.sh install)/*\"";
+    shell(root(), &format!("java -cp {jars} {class} --bootstrap-server 127.0.0.1:{port} {arguments}"));
 }
 
 /// A job that connects to `port`. `$files` is the folder of the certificates.
@@ -113,7 +114,7 @@ fn tls_and_mutual_tls() {
 fn plain_and_scram() {
     assert_works(&secured("plain", SECURED.sasl, &login("PLAIN", "admin")));
     tool(
-        "kafka.admin.ConfigCommand",
+        "org.apache.kafka.tools.ConfigCommand",
         &format!("--alter --entity-type users --entity-name admin --add-config 'SCRAM-SHA-512=[password={PASSWORD}]'"),
     );
     assert_works(&secured("scram", SECURED.sasl, &login("SCRAM-SHA-512", "admin")));
@@ -187,4 +188,9 @@ fn the_acls_that_check_prints_are_enough_and_a_missing_one_is_named() {
     }
     assert_works(&site);
     site.folder.run("reset jobs.yaml --job j --yes").assert_says(0, &["is reset"]);
+}
+
+#[test]
+fn a_cluster_that_refuses_most_topic_settings_still_serves() {
+    assert_works(&secured("hosted", SECURED.tls, "security.protocol: SSL"));
 }

@@ -141,6 +141,18 @@ fn a_topic_made_again_is_a_gap_even_if_it_has_grown_as_long() {
 }
 
 #[test]
+fn windows_still_close_on_a_topic_made_again_with_fewer_partitions() {
+    let site = after_a_run("shrunk", &BY_MINUTE.replace("time: ts", "time: ts, on_gap: continue"));
+    site.kafka.delete(&site.input);
+    site.kafka.create(&site.input, 1, &[]);
+    // Only the one partition that is left can pass a window this far ahead.
+    let soon = weirstat_record::time::now() / 1_000_000_000 + 600;
+    site.produce([0, 600, 600, 600].map(|later| (0, json!({ "ts": soon + later }))));
+    site.run_to_end();
+    assert_eq!(site.each("/closed"), json!([true, true, true, false]));
+}
+
+#[test]
 fn topics_are_made_with_their_policies_and_a_harmful_one_is_refused() {
     let site = Site::new("policy", 2, BY_MINUTE);
     site.kafka.create(&site.topic(".state"), 2, &[]);

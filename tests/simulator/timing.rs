@@ -181,3 +181,31 @@ fn a_job_left_running_stops_growing() {
     let (early, late) = (peak(&sizes[..80]), peak(&sizes[160..]));
     assert!(late.0 <= early.0 && late.1 <= early.1 + 10, "{early:?} then {late:?}");
 }
+
+#[test]
+fn replicas_that_saw_different_ends_of_a_live_topic_all_exit() {
+    for seed in 0..30 {
+        let mut cluster = Cluster::new(&job(&format!("{COUNT}, {BY_MINUTE}")), seed, TEN_O_CLOCK + DAY, 4, 1);
+        (0..3).for_each(|_| cluster.start(true));
+        for step in 0..20_000 {
+            send(&cluster, step % 4, 0, "a");
+            if !cluster.step(i64::MAX).unwrap() {
+                break;
+            }
+        }
+        assert!(cluster.replicas.is_empty(), "seed {seed}");
+    }
+}
+
+#[test]
+fn long_keys_in_many_windows_do_not_make_every_commit_a_snapshot() {
+    let mut cluster = running("window: {size: 1h, every: 1m}, group_by: [g]", DAY, 1);
+    for round in 0..40 {
+        send(&cluster, 0, 0, &format!("{round:0500}"));
+        cluster.run_for(10);
+    }
+    assert_eq!(cluster.results().len(), 40 * 60);
+    let written: usize =
+        cluster.world.borrow().committed(Topic::State).filter_map(|record| Some(record.value.as_ref()?.len())).sum();
+    assert!(written < 5 * 40 * 60 * 500, "{written}");
+}

@@ -49,7 +49,7 @@ impl Service for Settings {
         };
         let lookup = match (listed, &self.field) {
             (Some((source, policy)), Some(field)) => {
-                Some((job.key("field", field)?, KeyList::new(source, policy, self.ignore_case)))
+                Some((job.key("field", field)?, KeyList::new(source, policy, self.ignore_case, field.0.len() > 1)))
             }
             (Some(_), None) => {
                 return Err(Problem::new("", "`field` must be set, to say what is looked up in the list"));

@@ -30,6 +30,9 @@ pub struct KeyList {
     pub policy: Policy,
     source: ListSource,
     ignore_case: bool,
+    /// Whether keys are compound, and whether an entry was not written as one.
+    compound: bool,
+    misspelt: bool,
     memory: usize,
     stage: Stage,
     /// Found while counting: how many entries there are, repeats included, and the keys that end up removed.
@@ -41,9 +44,21 @@ pub struct KeyList {
 }
 
 impl KeyList {
-    pub fn new(source: ListSource, policy: Policy, ignore_case: bool) -> Self {
+    pub fn new(source: ListSource, policy: Policy, ignore_case: bool, compound: bool) -> Self {
         let (stage, gone, members) = (Stage::Counting, HashSet::new(), Arc::new(Members::Exact(HashSet::new())));
-        Self { policy, source, ignore_case, memory: 0, stage, entries: 0, gone, capacity: 0, members }
+        Self {
+            policy,
+            source,
+            ignore_case,
+            compound,
+            misspelt: false,
+            memory: 0,
+            stage,
+            entries: 0,
+            gone,
+            capacity: 0,
+            members,
+        }
     }
 
     #[inline]
@@ -79,10 +94,11 @@ impl List for KeyList {
     }
 
     fn begin(&mut self, memory: usize) {
-        *self = Self { memory, ..Self::new(self.source.clone(), self.policy, self.ignore_case) };
+        *self = Self { memory, ..Self::new(self.source.clone(), self.policy, self.ignore_case, self.compound) };
     }
 
     fn set(&mut self, key: &str, listed: bool) {
+        self.misspelt |= self.compound && listed && !key.starts_with("[\"");
         if self.stage == Stage::Counting && listed && self.gone.is_empty() {
             return self.entries += 1;
         }
@@ -107,6 +123,7 @@ impl List for KeyList {
 
     fn finish(&mut self) -> Result<Loading, String> {
         match (&self.stage, self.policy) {
+            _ if self.misspelt => return Err(r#"`field` is a list, so write each entry as ["a","b"]"#.to_owned()),
             (Stage::Counting, Policy::Allow(error)) => self.make_bloom(error)?,
             (Stage::Counting, Policy::Deny(_)) => {
                 self.capacity = (self.entries + self.entries / 4 + 1024).min(Members::exact_capacity(self.memory));

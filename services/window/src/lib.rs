@@ -51,7 +51,7 @@ impl Service for Settings {
 
 fn parse(sql: &Sql) -> Result<(Function, &str), String> {
     let (name, argument) =
-        weirstat_expr::split_call(&sql.0).ok_or("expected an aggregate such as count(*) or sum(bytes)")?;
+        weirstat_expr::split_call(&sql.0).ok_or("expected one aggregate, such as count(*) or sum(bytes)")?;
     let known = Function::NAMES.iter().find(|(known, _)| *known == name);
     let (_, function) =
         known.ok_or_else(|| Problem::unknown("aggregate", &name, Function::NAMES.map(|(name, _)| name)))?;

@@ -7,11 +7,14 @@ use weirstat_service::Expr;
 
 use crate::{Firing, Tally};
 
-pub struct Judge(json::Reader);
+pub struct Judge {
+    reader: json::Reader,
+    has_warned: bool,
+}
 
 impl Judge {
     pub fn new(standing: &Standing) -> Self {
-        Self(json::Reader::new(&standing.fields, &[]))
+        Self { reader: json::Reader::new(&standing.fields, &[]), has_warned: false }
     }
 
     /// The alerts that `output` raises, or `None` if `having` keeps it back. A condition that fails is not true.
@@ -19,9 +22,18 @@ impl Judge {
         if standing.having.is_none() && standing.alerts.is_empty() {
             return Some(Vec::new());
         }
-        let record = self.0.read_any_size(output, &NoEnvelope).ok();
-        let holds = |condition: &Option<Expr>| {
-            condition.as_ref().is_none_or(|condition| record.is_some_and(|record| condition.holds(&record) == Ok(true)))
+        let record = self.reader.read_any_size(output, &NoEnvelope);
+        let mut holds = |condition: &Option<Expr>| {
+            let Some(condition) = condition else { return true };
+            record.clone().and_then(|record| condition.holds(&record)).unwrap_or_else(|why| {
+                if !std::mem::replace(&mut self.has_warned, true) {
+                    tracing::warn!(
+                        "a `having` or `when` cannot be judged for some outputs, and counts as false: {}",
+                        why.detail()
+                    );
+                }
+                false
+            })
         };
         holds(&standing.having)
             .then(|| (0..standing.alerts.len()).filter(|&at| holds(&standing.alerts[at].when)).collect())

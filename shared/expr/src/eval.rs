@@ -67,8 +67,9 @@ impl Node {
     }
 
     fn compare(&self, how: Comparison, other: &Self, record: &Record<'_>) -> Result<Option<bool>, Reject> {
-        let quoted = matches!(self, Self::Text(_)) || matches!(other, Self::Text(_));
-        how.holds(self.value(record)?, other.value(record)?, quoted, record.arena)
+        let quoted =
+            [self, other].into_iter().find_map(|side| if let Self::Text(text) = side { Some(&**text) } else { None });
+        how.holds(self.value(record)?, other.value(record)?, quoted, record)
     }
 
     fn compute<'a>(&'a self, record: &Record<'a>) -> Result<Value<'a>, Reject> {

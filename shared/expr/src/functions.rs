@@ -2,7 +2,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::ops::RangeInclusive;
 
 use bumpalo::collections::String as ArenaString;
-use weirstat_record::time::{self, SECOND, TimeZone};
+use serde::de::IgnoredAny;
+use weirstat_record::time::SECOND;
 use weirstat_record::{Number, Reason, Record, Reject, Value};
 
 use crate::did_you_mean;
@@ -35,7 +36,7 @@ const FUNCTIONS: &[(&str, RangeInclusive<usize>, Function)] = &[
     ("ip_prefix(address, bits)", 2..=2, Strict(ip_prefix)),
     ("kafka_header('name')", 1..=1, Strict(|args, record| utf8(record.envelope.header(text(args[0], record))))),
     ("kafka_key()", 0..=0, Strict(|_, record| utf8(record.envelope.key()))),
-    ("length(text)", 1..=1, Strict(|args, record| Ok(int(text(args[0], record).chars().count() as i128)))),
+    ("length(text)", 1..=1, Strict(length)),
     (
         "lower(text)",
         1..=1,
@@ -106,6 +107,13 @@ fn recase<'a>(value: Value<'a>, record: &Record<'a>, ascii: fn(&mut str), any: f
     Ok(Value::Text(copy))
 }
 
+/// An array's elements, or the characters of anything else.
+fn length<'a>(args: &[Value<'a>], record: &Record<'a>) -> Applied<'a> {
+    let elements =
+        if let Value::Json(json) = args[0] { serde_json::from_str::<Vec<IgnoredAny>>(json).ok() } else { None };
+    Ok(int(elements.map_or_else(|| text(args[0], record).chars().count(), |elements| elements.len()) as i128))
+}
+
 fn trim<'a>(args: &[Value<'a>], record: &Record<'a>) -> Applied<'a> {
     let whole = text(args[0], record);
     let characters = args.get(1).map(|characters| text(*characters, record));
@@ -157,7 +165,7 @@ fn round<'a>(args: &[Value<'a>], _: &Record<'a>) -> Applied<'a> {
 }
 
 fn epoch<'a>(args: &[Value<'a>], record: &Record<'a>) -> Applied<'a> {
-    let time = time::Parser::new(None, TimeZone::UTC).parse(args[0], record.arena)?;
+    let time = record.time_of(args[0])?;
     let (seconds, nanoseconds) = (time.div_euclid(SECOND), time.rem_euclid(SECOND));
     if nanoseconds == 0 { Ok(int(seconds.into())) } else { finite(seconds as f64 + nanoseconds as f64 / 1e9) }
 }
@@ -174,7 +182,9 @@ fn ip_prefix<'a>(args: &[Value<'a>], record: &Record<'a>) -> Applied<'a> {
 }
 
 fn geohash<'a>(args: &[Value<'a>], record: &Record<'a>) -> Applied<'a> {
-    let place = geohash::Coord { x: number(args[1])?.to_f64(), y: number(args[0])?.to_f64() };
+    // The library wraps the very edge round to the other side.
+    let inside = |degrees: Number, edge: f64| if degrees.to_f64() == edge { edge - 1e-9 } else { degrees.to_f64() };
+    let place = geohash::Coord { x: inside(number(args[1])?, 180.0), y: inside(number(args[0])?, 90.0) };
     let hash = geohash::encode(place, count(args[2])?.max(0) as usize).map_err(|why| Reason::BadValue.because(why))?;
     Ok(Value::Text(record.arena.alloc_str(&hash)))
 }

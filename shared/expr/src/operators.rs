@@ -1,7 +1,7 @@
 //! Arithmetic and comparison between values whose types only the record decides.
 
 use bumpalo::Bump;
-use weirstat_record::{Number, Reason, Reject, Value, json};
+use weirstat_record::{Number, Reason, Record, Reject, Value, json};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Arithmetic {
@@ -50,8 +50,8 @@ pub fn equal(left: Value<'_>, right: Value<'_>, arena: &Bump) -> Option<bool> {
         (Null, _) | (_, Null) => return None,
         (Text(a), Text(b)) => a == b,
         (Bool(truth), other) | (other, Bool(truth)) => other.truth() == Ok(Some(truth)),
-        (Text(text), number) | (number, Text(text)) => json::is_number(text) && equal(Literal(text), number, arena)?,
         (Number(number), other) | (other, Number(number)) => other.number() == Ok(Some(number)),
+        (Text(text), number) | (number, Text(text)) => json::is_number(text) && equal(Literal(text), number, arena)?,
         _ => left.text(arena) == right.text(arena),
     })
 }
@@ -63,15 +63,23 @@ pub enum Comparison {
 }
 
 impl Comparison {
-    /// Against a number, a number is wanted. But if one side was `quoted` in the expression and the two are not
-    /// both numbers, the user meant text.
-    pub fn holds(self, left: Value<'_>, right: Value<'_>, quoted: bool, arena: &Bump) -> Result<Option<bool>, Reject> {
+    /// Against a number, a number is wanted. But if one side was `quoted` in the expression, the user meant times if
+    /// both are times, and else text unless both are numbers.
+    pub fn holds(
+        self,
+        left: Value<'_>,
+        right: Value<'_>,
+        quoted: Option<&str>,
+        record: &Record<'_>,
+    ) -> Result<Option<bool>, Reject> {
+        let is_date = quoted.is_some_and(|text| matches!(text.as_bytes(), [b'1' | b'2', _, _, _, b'-', ..]));
         let order = match (left, right) {
             (Value::Null, _) | (_, Value::Null) => return Ok(None),
+            _ if is_date && let (Ok(a), Ok(b)) = (record.time_of(left), record.time_of(right)) => a.cmp(&b),
             (Value::Text(a), Value::Text(b)) => a.cmp(b),
             (Value::Bool(a), Value::Bool(b)) => a.cmp(&b),
             _ => match left.number().and_then(|left| Ok(left.cmp(&right.number()?))) {
-                Err(_) if quoted => left.text(arena).cmp(&right.text(arena)),
+                Err(_) if quoted.is_some() => left.text(record.arena).cmp(&right.text(record.arena)),
                 order => order?,
             },
         };

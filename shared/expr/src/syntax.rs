@@ -1,7 +1,7 @@
 //! From text to sqlparser's tree.
 
 use sqlparser::ast;
-use sqlparser::dialect::Dialect;
+use sqlparser::dialect::{Dialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
@@ -9,6 +9,8 @@ use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 const MAX_BYTES: usize = 64 << 10;
 /// sqlparser drops and prints a chain of operators by recursion, so its length must be bounded first.
 const MAX_OPERATORS: usize = 2000;
+pub const UNCLOSED: &str =
+    "a parenthesis is not closed; inside [ ] or { }, YAML ends a value at a comma unless it is quoted";
 pub const MAX_DEPTH: usize = 64;
 
 #[derive(Debug)]
@@ -17,6 +19,11 @@ struct Weirstat;
 impl Dialect for Weirstat {
     fn is_identifier_start(&self, c: char) -> bool {
         c.is_alphabetic() || c == '_' || c == '@'
+    }
+
+    /// `||` binds less tightly than arithmetic, as in PostgreSQL.
+    fn get_next_precedence(&self, parser: &Parser<'_>) -> Option<Result<u8, ParserError>> {
+        (parser.peek_token_ref().token == Token::StringConcat).then(|| Ok(self.prec_value(Precedence::PlusMinus) - 1))
     }
 
     fn is_identifier_part(&self, c: char) -> bool {
@@ -59,6 +66,7 @@ pub fn parse(source: &str) -> Result<ast::Expr, String> {
     let mut parser = Parser::new(&Weirstat).with_recursion_limit(MAX_DEPTH).with_tokens_with_locations(tokens(source)?);
     let expression = parser.parse_expr().map_err(|error| match error {
         ParserError::RecursionLimitExceeded => too_deep(),
+        _ if source.matches('(').count() > source.matches(')').count() => UNCLOSED.to_owned(),
         ParserError::ParserError(why) | ParserError::TokenizerError(why) => format!("not a valid expression: {why}"),
     })?;
     match parser.peek_token() {
@@ -119,5 +127,12 @@ pub fn split_alias(source: &str) -> Option<(&str, String)> {
 /// Cuts `name(argument)` into the name, in lower case, and the argument.
 pub fn split_call(source: &str) -> Option<(String, &str)> {
     let (name, rest) = source.split_once('(')?;
-    Some((name.trim().to_lowercase(), rest.trim_end().strip_suffix(')')?.trim()))
+    let argument = rest.trim_end().strip_suffix(')')?.trim();
+    // In `sum(a) / count(b)` the last parenthesis does not close the first.
+    let mut depth = 0;
+    let is_one_call = tokens(argument).unwrap_or_default().iter().all(|token| {
+        depth += i32::from(token.token == Token::LParen) - i32::from(token.token == Token::RParen);
+        depth >= 0
+    });
+    is_one_call.then(|| (name.trim().to_lowercase(), argument))
 }

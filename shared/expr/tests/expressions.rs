@@ -95,7 +95,10 @@ fn numbers_and_text_compare_as_their_user_means() {
     assert_values(
         "num = 12.0 => true
          n = '7' => true
-         zip = 501 => false
+         zip = 501 => true
+         n = '007' => false
+         yes = 1 => true
+         @timestamp > '2026-01-01T09:00:00Z' AND 1767261600 > '2026-01-01' => true
          s = 1 => false
          num > 9 => true
          n < 'a' => true
@@ -111,6 +114,8 @@ fn text_functions_count_characters() {
     assert_values(
         r#"lower(s) || upper(s) => "köln KÖLN "
            length(trim(s)) => 4
+           length(user.order) => 2
+           n + 1 || 'a' => "8a"
            trim('xxaxx', 'x') => "a"
            substr(s, 2, 2) => "öl"
            substr(s, -2) => "n "
@@ -136,7 +141,8 @@ fn times_addresses_and_places() {
            ip_prefix('192.0.2.77', 24) => "192.0.2.0/24"
            ip_prefix('192.0.2.77', 0) => "0.0.0.0/0"
            ip_prefix('2001:db8:ffff::1', 33) => "2001:db8:8000::/33"
-           geohash(57.64911, 10.40744, 5) => "u4pru""#,
+           geohash(57.64911, 10.40744, 5) => "u4pru"
+           geohash(90, 0, 5) => "upbpb""#,
     );
 }
 
@@ -152,6 +158,7 @@ fn errors_name_their_cause() {
         ("substr(s)", "substr(text, start[, length])"),
         ("regexp_like(s, '(')", "not a valid pattern"),
         ("first name", "double quotes"),
+        ("lower(s", "YAML ends a value at a comma"),
         ("n >", "not a valid expression"),
         ("user.order[n]", "a path is"),
     ] {

@@ -27,10 +27,11 @@ impl Block {
     #[inline]
     pub fn for_each(&self, mut visit: impl FnMut(i64, &[u8])) {
         let (mut rest, mut line) = (&self.buffer[..self.length], self.first_line);
-        let (separator, header) = self.header.as_ref().map(|it| (it.table.separator, &*it.row)).unzip();
+        let separator = self.header.as_ref().map(|header| header.table.separator);
+        // Files that were joined end to end repeat their header. But a lone column's name may be one of its values.
+        let header = self.header.as_ref().filter(|header| header.table.columns.len() > 1).map(|header| &*header.row);
         while !rest.is_empty() {
             let (row, length) = next_row(rest, self.quoting);
-            // Files that were joined end to end repeat their header.
             if !is_blank(row, separator) && header != Some(row) {
                 visit(line, row);
             }

@@ -16,28 +16,49 @@ pub struct Header {
     pub has_wanted: bool,
 }
 
-/// Picks the line and the separator that give most of the `wanted` names, which passes over titles and empty rows.
-/// Failing that, the first line that is as wide as the next.
+struct Row<'a> {
+    bytes: &'a [u8],
+    end: usize,
+    cells: Vec<String>,
+    /// Up to its last cell that is not empty.
+    width: usize,
+    follows_blank: bool,
+}
+
+fn first_rows(start: &[u8], separator: u8) -> Vec<Row<'_>> {
+    let (mut rows, mut end, mut follows_blank) = (Vec::new(), 0, false);
+    while end < start.len() && rows.len() < MAX_TITLE_LINES {
+        let (bytes, length) = next_row(&start[end..], Some(separator));
+        let cells = csv::header_names(&String::from_utf8_lossy(bytes), separator);
+        let width = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+        end += length;
+        let is_blank = is_blank(bytes, Some(separator));
+        rows.extend((!is_blank).then_some(Row { bytes, end, cells, width, follows_blank }));
+        follows_blank = is_blank;
+    }
+    rows
+}
+
+/// Picks the line and the separator that give most of the `wanted` names. Lines above it are dropped, so they must look
+/// like titles and not like rows: be narrower, or set apart by an empty line.
 pub fn find(start: &[u8], wanted: &[String]) -> Option<Header> {
     let mut best = None;
     for separator in SEPARATORS {
-        let (mut rows, mut at) = (Vec::new(), 0);
-        while at < start.len() && rows.len() < MAX_TITLE_LINES {
-            let (row, length) = next_row(&start[at..], Some(separator));
-            at += length;
-            if !is_blank(row, Some(separator)) {
-                rows.push((row, at, csv::header_names(&String::from_utf8_lossy(row), separator)));
-            }
-        }
-        for (index, (row, end, columns)) in rows.iter().enumerate() {
+        let rows = first_rows(start, separator);
+        let is_table = 2 * rows.iter().filter(|row| row.width > 1).count() >= rows.len();
+        for (index, row) in rows.iter().enumerate() {
             let found =
-                wanted.iter().filter(|name| columns.iter().any(|column| column.eq_ignore_ascii_case(name))).count();
-            let is_wide = columns.iter().filter(|column| !column.is_empty()).count() > 1;
-            let fits = is_wide && rows.get(index + 1).map_or(index == 0, |(.., next)| next.len() == columns.len());
-            let score = (found, fits, Reverse(*end), columns.len());
-            if best.as_ref().is_none_or(|(best, _)| score > *best) {
-                let table = Table { separator, columns: columns.clone(), null_values: Vec::new() };
-                best = Some((score, Header { table, row: row.to_vec(), end: *end, has_wanted: found > 0 }));
+                wanted.iter().filter(|name| row.cells.iter().any(|cell| cell.eq_ignore_ascii_case(name))).count();
+            let may_be_header = match rows[..index].iter().map(|above| above.width).max() {
+                None => true,
+                Some(widest) if found > 0 => widest < row.width || row.follows_blank,
+                Some(widest) => widest == 1 && row.width > 1 && is_table,
+            };
+            let score = (found, row.width > 1, Reverse(row.end), row.width);
+            if may_be_header && best.as_ref().is_none_or(|(best, _)| score > *best) {
+                let is_padded = row.bytes.windows(2).any(|pair| pair == [separator, b' ']);
+                let table = Table { separator, is_padded, columns: row.cells.clone(), null_values: Vec::new() };
+                best = Some((score, Header { table, row: row.bytes.to_vec(), end: row.end, has_wanted: found > 0 }));
             }
         }
     }

@@ -3,7 +3,9 @@
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use bumpalo::Bump;
 use weirstat_job::Job;
+use weirstat_record::{Value, json};
 use weirstat_service::{List, Loading, Work};
 
 use crate::Origin;
@@ -29,6 +31,7 @@ pub fn load_list(job: &mut Job, path: &Path) -> Result<usize, String> {
 
 fn read(list: &mut dyn List, path: &Path) -> io::Result<()> {
     let (mut file, mut bytes) = (BufReader::with_capacity(1 << 16, Origin::Path(path.to_owned()).open()?), Vec::new());
+    let mut arena = Bump::new();
     for number in 1u64.. {
         bytes.clear();
         let fault = |why| io::Error::other(format!("line {number} {why}"));
@@ -41,9 +44,23 @@ fn read(list: &mut dyn List, path: &Path) -> io::Result<()> {
         if line.contains('\0') {
             return Err(fault("is not UTF-8 text; save the file as UTF-8"));
         }
-        for key in line.split('\r').map(str::trim).filter(|key| !key.is_empty() && !key.starts_with('#')) {
+        for key in line.split('\r').map(without_comment).filter(|key| !key.is_empty()) {
             list.set(key, true);
+            // `1.10` may be a record's text, or its number, whose key is `1.1`.
+            if json::is_number(key)
+                && let Some(number) = Value::Literal(key).text(&arena).filter(|number| *number != key)
+            {
+                list.set(number, true);
+            }
+            arena.reset();
         }
     }
     Ok(())
+}
+
+/// A comment begins with a `#` that starts the line or follows a space. Joined files may have a byte-order mark inside.
+fn without_comment(line: &str) -> &str {
+    let line = line.trim_start_matches('\u{FEFF}');
+    let comment = line.match_indices('#').find(|(at, _)| *at == 0 || line[..*at].ends_with(char::is_whitespace));
+    line[..comment.map_or(line.len(), |(at, _)| at)].trim()
 }

@@ -60,7 +60,9 @@ impl Document {
                         Json::String(name) => name,
                         other => other.to_string(),
                     };
-                    if name == "<<" {
+                    if name.ends_with(')') && value.data.is_null() {
+                        return Err((key.span.start.line(), weirstat_expr::UNCLOSED.to_owned()));
+                    } else if name == "<<" {
                         let merged = self.convert(value, path)?;
                         let maps = merged.as_array().map_or(std::slice::from_ref(&merged), Vec::as_slice);
                         for (name, value) in maps.iter().filter_map(Json::as_object).flatten() {

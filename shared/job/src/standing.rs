@@ -70,5 +70,5 @@ fn unknown_step(mut shape: &Json, path: &Path) -> Option<String> {
             None => return Some(Problem::unknown("field of the output", key, object.keys().map(String::as_str))),
         }
     }
-    None
+    Some(format!("`{path}` has parts; name one, such as `{path}.{}`", shape.as_object()?.keys().next()?))
 }

@@ -54,7 +54,7 @@ impl Cluster {
 
     /// Finds out why no broker answers, by listening to a new client try. The admin client does not say.
     fn unreachable(&self) -> Interrupt {
-        let listen = |fetcher: Fetcher| {
+        let listen = |mut fetcher: Fetcher| {
             (0..40).find_map(|_| {
                 std::thread::sleep(Duration::from_millis(25));
                 let _ = fetcher.serve();
@@ -62,7 +62,7 @@ impl Cluster {
             })
         };
         let brokers = &self.connection.brokers;
-        Interrupt::Unavailable(match Fetcher::new(&self.connection, "", Vec::new()).ok().and_then(listen) {
+        Interrupt::Unavailable(match Fetcher::new(&self.connection, "weirstat", Vec::new()).ok().and_then(listen) {
             Some((Code::Authentication, why)) => {
                 format!("Kafka at {brokers} refused the login ({why}); check the `sasl` properties")
             }
@@ -70,7 +70,9 @@ impl Cluster {
                 format!("cannot reach Kafka at {brokers} ({why}); check `kafka.brokers` and `security.protocol`")
             }
             None => {
-                format!("cannot reach Kafka at {brokers}: it does not answer, or advertises an address that does not")
+                format!(
+                    "cannot reach Kafka at {brokers}: it does not answer; check `security.protocol`, and the address that it advertises"
+                )
             }
         })
     }

@@ -23,13 +23,15 @@ pub struct Fetcher {
     batch_length: usize,
     turns: Turns,
     is_reading: bool,
+    /// librdkafka reports a refusal once, and then stays silent while it lasts.
+    refusal: Option<Interrupt>,
 }
 
 impl Fetcher {
     pub fn new(connection: &Connection, group: &str, topics: Vec<(Topic, String)>) -> Result<Self, Interrupt> {
         let consumer = connection.consumer(group).create_with_context(Context::default());
         let queue = BatchQueue::new(consumer.map_err(|error| Interrupt::Refused(explain(&error)))?, &topics);
-        Ok(Self { queue, topics, batch_length: 1, turns: Turns::default(), is_reading: false })
+        Ok(Self { queue, topics, batch_length: 1, turns: Turns::default(), is_reading: false, refusal: None })
     }
 
     pub(crate) fn consumer(&self) -> &BaseConsumer<Context> {
@@ -81,23 +83,23 @@ impl Fetcher {
     }
 
     /// Serves the consumer's own queue, which runs the callbacks of its context.
-    pub(crate) fn serve(&self) -> Result<(), Interrupt> {
+    pub(crate) fn serve(&mut self) -> Result<(), Interrupt> {
         for _ in 0..=self.queue.events_waiting() {
-            match self.consumer().poll(Duration::ZERO) {
+            match self.queue.consumer.poll(Duration::ZERO) {
                 None => {}
                 // A partition has been replaced by one that is not forwarded to our queue.
                 Some(Ok(_) | Err(KafkaError::PartitionEOF(_))) => return Err(Interrupt::Changed),
                 Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) => {
-                    return Err(Interrupt::Refused(error.to_string()));
+                    self.refusal = Some(Interrupt::Refused(error.to_string()))
                 }
                 Some(Err(error)) => {
                     if let refusal @ Interrupt::Refused(_) = failure("join the job's consumer group", &error) {
-                        return Err(refusal);
+                        self.refusal = Some(refusal);
                     }
                 }
             }
         }
-        Ok(())
+        self.refusal.clone().map_or(Ok(()), Err)
     }
 
     /// Replaces `batch` with what comes within `wait`. After an error, ignore it and call [`read`](Self::read).

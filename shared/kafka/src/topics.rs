@@ -50,16 +50,16 @@ impl Policy {
         // Only closed segments are compacted or deleted.
         let short_segments = matches!(self, Self::State | Self::Exchange)
             .then_some([("segment.bytes", "67108864"), ("segment.ms", "600000")]);
-        [(Some("67108864"), 2), (Some("8388608"), 2), (Some("8388608"), 1), (None, 0)].into_iter().map(
-            move |(largest, tunings)| {
+        [(Some("67108864"), 2), (Some("8388608"), 2), (Some("8388608"), 1), (Some("8388608"), 0), (None, 0)]
+            .into_iter()
+            .map(move |(largest, tunings)| {
                 let tuning = short_segments.into_iter().flatten().take(tunings);
                 self.required()
                     .into_iter()
                     .chain(largest.map(|bytes| ("max.message.bytes", bytes)))
                     .chain(tuning)
                     .collect()
-            },
-        )
+            })
     }
 }
 

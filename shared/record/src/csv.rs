@@ -10,14 +10,21 @@ use crate::{Fields, NoEnvelope, Reason, Record, Reject, Value, json};
 #[derive(Clone, Debug)]
 pub struct Table {
     pub separator: u8,
+    /// Whether the header has spaces after its separators, in which case those around cells mean nothing.
+    pub is_padded: bool,
     pub columns: Vec<String>,
     pub null_values: Vec<String>,
 }
 
 impl Table {
     #[inline]
-    fn slot(&self, row: &str, start: usize, end: usize, unescaped: &mut String) -> Slot {
+    fn slot(&self, row: &str, mut start: usize, mut end: usize, unescaped: &mut String) -> Slot {
         let mut cell = &row[start..end];
+        if self.is_padded {
+            start = end - cell.trim_ascii_start().len();
+            cell = cell.trim_ascii();
+            end = start + cell.len();
+        }
         let quotes = usize::from(cell.len() >= 2 && cell.starts_with('"') && cell.ends_with('"'));
         cell = &cell[quotes..cell.len() - quotes];
         let kind = if cell.is_empty() || self.null_values.iter().any(|null| null == cell) {
@@ -169,6 +176,6 @@ impl Reader {
         }
         self.arena.reset();
         let (unescaped, slots, table, arena) = (&self.unescaped, &self.slots, Some(&self.table), &self.arena);
-        Ok(Record { text, unescaped, slots, table, arena, envelope: &NoEnvelope })
+        Ok(Record { text, unescaped, slots, table, arena, envelope: &NoEnvelope, clock: None })
     }
 }

@@ -1,6 +1,7 @@
 use bumpalo::Bump;
 
-use crate::{Reason, Reject, Value, csv, time::Time};
+use crate::time::{Parser, Time, TimeZone};
+use crate::{Reason, Reject, Value, csv};
 
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
 
@@ -82,6 +83,8 @@ pub struct Record<'a> {
     /// Room for text made from this record; it is freed when the next is read.
     pub arena: &'a Bump,
     pub envelope: &'a dyn Envelope,
+    /// How its input spells times, if not in the default way.
+    pub clock: Option<&'a Parser>,
 }
 
 impl<'a> Record<'a> {
@@ -98,6 +101,11 @@ impl<'a> Record<'a> {
         let Slot { kind, start, end } = self.slots[slot];
         matches!(kind, Kind::Text | Kind::Number)
             .then(|| (&self.text[start as usize..end as usize], kind == Kind::Text))
+    }
+
+    /// A value as a time, in the zone and unit of the record's input.
+    pub fn time_of(&self, value: Value<'_>) -> Result<Time, Reject> {
+        self.clock.unwrap_or(&Parser::new(None, TimeZone::UTC)).parse(value, self.arena)
     }
 
     /// Whether the field is there at all, if only as null.

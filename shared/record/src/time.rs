@@ -69,15 +69,19 @@ impl Parser {
         start.filter(|_| before == last_before && after.iter().eq(last_after)).map(|start| start + seconds)
     }
 
-    pub fn parse(&mut self, value: Value<'_>, arena: &Bump) -> Result<Time, Reject> {
+    /// Parses, and remembers the minute for [`parse_nearby`](Self::parse_nearby).
+    pub fn parse_and_remember(&mut self, value: Value<'_>, arena: &Bump) -> Result<Time, Reject> {
+        let time = self.parse(value, arena)?;
         if let Value::Text(text) = value
             && let Some((before, seconds, after)) = split_at_seconds(text.as_bytes())
         {
-            let time = from_text(text, &self.zone)?;
             (self.minute.0, self.minute.2) = (*before, Some(time - seconds));
             after.clone_into(&mut self.minute.1);
-            return Ok(time);
         }
+        Ok(time)
+    }
+
+    pub fn parse(&self, value: Value<'_>, arena: &Bump) -> Result<Time, Reject> {
         match value {
             Value::Null => Err(Reason::BadTime.because("missing or null")),
             Value::Text(text) if json::is_number(text) => self.parse_decimal(Value::Literal(text), arena),

@@ -49,8 +49,8 @@ impl<'a> Value<'a> {
         match self {
             Self::Bool(truth) => Ok(Some(truth)),
             Self::Null => Ok(None),
-            Self::Literal("1") => Ok(Some(true)),
-            Self::Literal("0") => Ok(Some(false)),
+            Self::Literal("1") | Self::Number(Number::Int(1)) => Ok(Some(true)),
+            Self::Literal("0") | Self::Number(Number::Int(0)) => Ok(Some(false)),
             Self::Text(text) if text.eq_ignore_ascii_case("true") => Ok(Some(true)),
             Self::Text(text) if text.eq_ignore_ascii_case("false") => Ok(Some(false)),
             _ => Err(self.is_not("true or false")),

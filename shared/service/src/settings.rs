@@ -49,7 +49,9 @@ impl TryFrom<Json> for Columns {
 
     fn try_from(json: Json) -> Result<Self, Self::Error> {
         let items = if let Json::Array(items) = json { items } else { vec![json] };
-        items.into_iter().map(Sql::try_from).collect::<Result<_, _>>().map(Self)
+        // A constant is no key, so `2020` is a field of that name.
+        let named = items.into_iter().map(|item| if item.is_number() { format!("\"{item}\"").into() } else { item });
+        named.map(Sql::try_from).collect::<Result<_, _>>().map(Self)
     }
 }
 

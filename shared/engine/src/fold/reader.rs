@@ -41,17 +41,19 @@ impl Reader {
         bytes: &'a [u8],
         incoming: &Incoming<'a>,
     ) -> Result<(Record<'a>, Timing), Reject> {
-        let record = match &mut self.csv {
+        let mut record = match &mut self.csv {
             Some(csv) => csv.read(bytes)?,
             None => self.json.read(bytes, incoming.envelope)?,
         };
+        record.clock = Some(&input.time_parser);
         if !self.sightings.unseen.is_empty() {
             self.sightings.note(&record);
         }
         let timing = match &input.time {
             Some(field) => {
                 let nearby = field.plain_text(&record).and_then(|text| self.clock.parse_nearby(text));
-                let time = nearby.map_or_else(|| self.clock.parse(field.value(&record)?, record.arena), Ok);
+                let time =
+                    nearby.map_or_else(|| self.clock.parse_and_remember(field.value(&record)?, record.arena), Ok);
                 time.and_then(|time| not_ahead(time, incoming.now))
                     .map(Some)
                     .map_err(|reject| reject.at(field.source()))

@@ -86,7 +86,7 @@ impl Merge {
                 self.overflow(place, spill, outbox);
             }
             Exchanged::Progress { partitions, marks } => shard.mark(&partitions, &marks),
-            Exchanged::Gap(time) => shard.bookmark.gap_before = shard.bookmark.gap_before.max(Some(time)),
+            Exchanged::Gap { before, partitions } => shard.note_gap(before, &partitions),
             Exchanged::Drain => (shard.bookmark.drain_wanted, shard.emitting) = (Some(offset), Some(i64::MIN)),
         }
         Ok(())

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_bytes::Bytes;
 use weirstat_job::Job;
+use weirstat_record::time::Time;
 
 use super::state::{State, summary};
 use crate::Partial;
@@ -80,6 +81,12 @@ impl Shard {
                 *pane = mark.pane;
             }
         }
+        self.watermark = slowest(&self.bookmark);
+    }
+
+    pub fn note_gap(&mut self, before: Time, partitions: &[u32]) {
+        self.bookmark.gap_before = self.bookmark.gap_before.max(Some(before));
+        self.bookmark.marks.iter_mut().zip(partitions).for_each(|(marks, &count)| marks.truncate(count as usize));
         self.watermark = slowest(&self.bookmark);
     }
 

@@ -101,7 +101,7 @@ impl State {
             Op::Published { window, group, revision, shown } => {
                 self.published(window, group, Revision { number: revision, shown })
             }
-            Op::Due { window, group } => self.make_due(window..=window, &Group::new(group), None),
+            Op::Due { window, group } => self.make_due(window..=window, &self.shared(window, group), None),
             Op::Evict { windows } => self.evict(&windows),
             Op::Expire { group } => self.expire(group),
         }
@@ -176,16 +176,22 @@ impl State {
         }
     }
 
+    /// The group as the state already holds it. A key is counted once, so its windows must share it after a restore too.
+    fn shared(&self, window: i64, group: &[u8]) -> Group {
+        let before = self.started.get(&(window - 1)).and_then(|started| started.revisions.get_key_value(group));
+        let mut cells =
+            self.panes.range(self.job.windows.panes(window)).filter_map(|(_, pane)| pane.cells.get_key_value(group));
+        let in_window_before = before.filter(|_| self.job.windows.windows_per_pane() > 1).map(|(group, _)| group);
+        in_window_before.or_else(|| Some(cells.next()?.0)).cloned().unwrap_or_else(|| Group::new(group))
+    }
+
     fn published(&mut self, window: i64, group: &[u8], revision: Revision) {
-        // The set of due groups has an order of its own, so only a `Group` can find one there.
-        let group = Group::new(group);
-        let in_pane = || self.panes.get(&self.job.windows.panes(window).start)?.cells.get_key_value(&group);
-        let Some(started) = self.started.get_mut(&window) else { return };
-        let due = started.due.take(&group);
+        let due = self.started.get_mut(&window).and_then(|started| started.due.take(&Group::new(group)));
         self.entries -= usize::from(due.is_some());
-        // Sharing the cell's allocation matters when keys are long.
-        let shared = due.or_else(|| Some(in_pane()?.0.clone())).unwrap_or_else(|| group.clone());
-        self.entries += usize::from(started.revisions.insert(shared, revision).is_none());
+        let group = due.unwrap_or_else(|| self.shared(window, group));
+        if let Some(started) = self.started.get_mut(&window) {
+            self.entries += usize::from(started.revisions.insert(group, revision).is_none());
+        }
     }
 
     fn evict(&mut self, windows: &RangeInclusive<i64>) {

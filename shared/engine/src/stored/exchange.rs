@@ -8,8 +8,9 @@ use super::{StoredCell, seal};
 use crate::{Outbox, Partial};
 
 const MESSAGE_BYTES: usize = 256 << 10;
-/// Bounds the results that one message can cause, as each cell may revise every window over its pane.
-const MESSAGE_RESULTS: usize = 10_000;
+/// Bounds the output that one message can cause, as each cell may make a result in every window over its pane.
+const OUTPUT_BYTES: usize = 4 << 20;
+const RESULT_OVERHEAD: usize = 400;
 
 /// An input partition has passed every pane before `pane`.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -27,8 +28,11 @@ pub enum Exchanged<'a> {
         partitions: Vec<u32>,
         marks: Vec<Mark>,
     },
-    /// Input from before this time is lost.
-    Gap(Time),
+    /// Input from before this time is lost. A topic that was made again may have fewer partitions than it had.
+    Gap {
+        before: Time,
+        partitions: Vec<u32>,
+    },
     /// Publish everything, open windows too.
     Drain,
 }
@@ -58,7 +62,8 @@ impl<'a> Shipper<'a> {
         let saved = self.job.summary().expect("partials come from a summary").save(&partial.cell.synopsis);
         self.bytes += saved.len() + partial.group.bytes().len();
         self.waiting.push((partial, saved));
-        if self.bytes >= MESSAGE_BYTES || self.waiting.len() * self.job.windows.windows_per_pane() >= MESSAGE_RESULTS {
+        let output = (self.bytes + self.waiting.len() * RESULT_OVERHEAD) * self.job.windows.windows_per_pane();
+        if self.bytes >= MESSAGE_BYTES || output >= OUTPUT_BYTES {
             self.flush(outbox);
         }
     }

@@ -16,11 +16,16 @@ fn samples() -> Vec<Vec<u8>> {
         drained: None,
         supplements: 6,
     };
-    let manifest = Manifest { meaning: "{}".to_owned(), shards: 2, exchange_id: 7, backlogs: vec![(true, vec![8])] };
+    let manifest = Manifest {
+        meaning: "{}".to_owned(),
+        shards: 2,
+        exchange_id: 7,
+        backlogs: vec![Backlog { topic_id: 6, skipped: true, ends: vec![8] }],
+    };
     vec![
         seal(&Exchanged::Cells(vec![cell])),
         seal(&Exchanged::Progress { partitions: vec![4, 5], marks }),
-        seal(&Exchanged::Gap(9)),
+        seal(&Exchanged::Gap { before: 9, partitions: vec![4] }),
         seal(&Exchanged::Drain),
         seal(&Op::Add { cell, at: 1 }),
         seal(&Op::Cut { pane: 1, group: Some(group) }),

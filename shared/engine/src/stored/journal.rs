@@ -67,13 +67,15 @@ pub struct Journal {
     chunk_bytes: usize,
     pub chunks: Chunks,
     unwritten: Vec<u8>,
+    /// Its length when this epoch had just been written, if that was here.
+    fresh_length: usize,
     /// The keys of chunks that no longer count.
     obsolete: BTreeSet<(i64, u32)>,
 }
 
 impl Journal {
     pub fn new(shard: u32, chunks: Chunks, chunk_bytes: usize) -> Self {
-        Self { shard, chunk_bytes, chunks, unwritten: Vec::new(), obsolete: BTreeSet::new() }
+        Self { shard, chunk_bytes, chunks, unwritten: Vec::new(), fresh_length: 0, obsolete: BTreeSet::new() }
     }
 
     /// The state topic's first partition is the ledger.
@@ -94,11 +96,20 @@ impl Journal {
         self.unwritten.len() >= 4 * self.chunk_bytes
     }
 
-    /// Whether it is so much longer than a state of `state_bytes` that a new epoch is worth its writing.
-    pub fn is_long(&self, state_bytes: usize) -> bool {
+    fn length(&self) -> usize {
         // Each chunk costs the broker an index entry, and a tombstone later.
         self.chunks.bytes as usize + self.unwritten.len() + 400 * self.chunks.count as usize
-            > state_bytes / 2 * 3 + 8 * self.chunk_bytes
+    }
+
+    /// Whether it is so much longer than a state of `state_bytes` that a new epoch is worth its writing. A state can take
+    /// more room here than in memory, where windows share their groups' keys.
+    pub fn is_long(&self, state_bytes: usize) -> bool {
+        self.length() > (state_bytes / 2 * 3).max(2 * self.fresh_length) + 8 * self.chunk_bytes
+    }
+
+    /// To be called once the whole state has been recorded.
+    pub fn end_snapshot(&mut self) {
+        self.fresh_length = self.length();
     }
 
     /// Starts again with nothing. The caller records the whole state next.

@@ -18,8 +18,16 @@ pub struct Manifest {
     pub meaning: String,
     pub shards: u32,
     pub exchange_id: u128,
-    /// For each source, whether its backlog is skipped, and where that ended in each partition.
-    pub backlogs: Vec<(bool, Vec<i64>)>,
+    pub backlogs: Vec<Backlog>,
+}
+
+/// What one source already held.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Backlog {
+    pub topic_id: u128,
+    pub skipped: bool,
+    /// By partition.
+    pub ends: Vec<i64>,
 }
 
 /// How far an input partition has been folded.

@@ -16,7 +16,7 @@ use crate::Partial;
 use crate::cell::{Cell, Group};
 pub(crate) use exchange::{Exchanged, Mark, Shipper};
 pub(crate) use journal::{Chunks, Journal, Op, Replay};
-pub(crate) use ledger::{Bookmark, Entry, Head, Ledger, Manifest, Position};
+pub(crate) use ledger::{Backlog, Bookmark, Entry, Head, Ledger, Manifest, Position};
 
 const MAGIC: u8 = b'w';
 pub const VERSION: u8 = 1;

@@ -75,8 +75,9 @@ impl<L: Log> Worker<L> {
         session.folded_at = now;
         let (job, outbox, shards) = (&self.job, &mut session.folded, 0..session.shard_count);
         let mut shippers: Vec<_> = shards.clone().map(|shard| Shipper::new(job, shard)).collect();
+        let partitions = || session.sources.iter().map(|source| source.partitions).collect();
         if outbox.tally.gaps > 0 {
-            Exchanged::Gap(now).send(shards.clone(), outbox);
+            Exchanged::Gap { before: now, partitions: partitions() }.send(shards.clone(), outbox);
         }
         let mut last_pane = None;
         for partial in self.fold.take() {
@@ -100,8 +101,7 @@ impl<L: Log> Worker<L> {
             }
         }
         if !marks.is_empty() {
-            let partitions = session.sources.iter().map(|source| source.partitions).collect();
-            Exchanged::Progress { partitions, marks }.send(shards, outbox);
+            Exchanged::Progress { partitions: partitions(), marks }.send(shards, outbox);
         }
         !outbox.is_empty()
     }
@@ -121,6 +121,7 @@ impl<L: Log> Worker<L> {
                     self.transact(&[&part], &fence).await?;
                 }
             }
+            journal.end_snapshot();
         }
         journal.write(outbox);
         journal.delete_obsolete(outbox);

@@ -1,11 +1,15 @@
 //! `--exit-at-end`: knowing when the whole job, and not just this worker, is done.
 
 use weirstat_job::Topic;
+use weirstat_record::time::{SECOND, Time};
 
-use super::run::Session;
+use super::lane::Lane;
+use super::run::{Session, has_passed};
 use super::{Interrupt, Log, Partition, Reach, Worker};
 use crate::Outbox;
 use crate::stored::Exchanged;
+
+const PATIENCE: Time = 3 * SECOND;
 
 pub struct Finish {
     /// Where each partition of each source ended when the run began.
@@ -13,16 +17,18 @@ pub struct Finish {
     /// Where each exchange partition ended before the last drain was sent.
     drain_after: Vec<i64>,
     drains: u32,
+    /// Since when its own lanes have been finished and others' have not.
+    waiting_since: Option<Time>,
 }
 
 impl Finish {
     pub fn new(ends: Vec<Vec<i64>>) -> Self {
-        Self { ends, drain_after: Vec::new(), drains: 0 }
+        Self { ends, drain_after: Vec::new(), drains: 0, waiting_since: None }
     }
 }
 
 impl<L: Log> Worker<L> {
-    pub(super) async fn is_finished(&mut self, session: &Session) -> Result<bool, Interrupt> {
+    pub(super) async fn is_finished(&mut self, session: &mut Session, now: Time) -> Result<bool, Interrupt> {
         let (Some(finish), ledger) = (&mut self.finish, &self.ledger) else { return Ok(false) };
         let folded = finish.ends.iter().enumerate().all(|(source, ends)| {
             let reached = |index: u32, end: i64| {
@@ -35,10 +41,21 @@ impl<L: Log> Worker<L> {
             };
             (0..).zip(ends).all(|(index, end)| reached(index, *end))
         });
+        // On a live topic each worker saw other ends, and each may be waiting for records that another stopped short of.
+        let is_waiting = !folded && session.lanes.iter().all(Lane::is_finished);
+        finish.waiting_since = finish.waiting_since.or(Some(now)).filter(|_| is_waiting);
+        if finish.waiting_since.take_if(|since| has_passed(PATIENCE, *since, now)).is_some() {
+            for lane in &mut session.lanes {
+                lane.stop_at = self.log.extent(lane.partition(), Reach::Stable).await?.end;
+            }
+        }
         let drained = (0..)
             .zip(&finish.drain_after)
             .all(|(shard, after)| ledger.heads.get(&shard).is_some_and(|head| head.bookmark.drained >= Some(*after)));
-        if !folded || !drained || session.lanes.iter().any(|lane| lane.committed != Some(lane.position)) {
+        if !folded
+            || !drained
+            || session.lanes.iter().any(|lane| !lane.is_finished() || lane.committed != Some(lane.position))
+        {
             return Ok(false);
         }
         // While draining, one shard may yet pass its overflow to another, so several take a second round.

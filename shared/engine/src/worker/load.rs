@@ -15,7 +15,7 @@ use super::{
     Interrupt, LEDGER, Log, Message, Partition, Reach, TopicInfo, Worker, refuse_message, refuse_state, topic_name,
 };
 use crate::merge::Shard;
-use crate::stored::{Entry, Journal, Manifest, Position, Replay};
+use crate::stored::{Backlog, Entry, Journal, Manifest, Position, Replay};
 use crate::{Merge, Outbox, Progress};
 use weirstat_record::Envelope;
 
@@ -71,7 +71,11 @@ impl<L: Log> Worker<L> {
         let (mut backlogs, mut inputs) = (Vec::new(), Vec::new());
         for (source, info) in self.describe_sources().await?.into_iter().enumerate() {
             let ends = self.ends(Topic::Source(source), info.partitions, Reach::Stable).await?;
-            backlogs.push((self.job.sources[source].start == Start::Latest, ends));
+            backlogs.push(Backlog {
+                topic_id: info.id,
+                skipped: self.job.sources[source].start == Start::Latest,
+                ends,
+            });
             inputs.extend(partitions_of(Topic::Source(source), info.partitions));
         }
         let has_run = !self.log.group_offsets(&inputs).await?.is_empty()
@@ -196,12 +200,16 @@ impl<L: Log> Worker<L> {
         gaps: &mut Vec<String>,
     ) -> Result<Lane, Interrupt> {
         let extent = self.log.extent(Partition { topic: Topic::Source(source), index }, Reach::Written).await?;
-        let (skips_backlog, backlog_ends) = &manifest.backlogs[source];
-        let mut live_from = backlog_ends.get(index as usize).map_or(0, |end| extent.end.min(*end));
+        let backlog = &manifest.backlogs[source];
+        let live_from = backlog
+            .ends
+            .get(index as usize)
+            .filter(|_| backlog.topic_id == info.id)
+            .map_or(0, |end| extent.end.min(*end));
         let committed = self.ledger.positions.get(&(source, index)).copied();
         let start = |offset| Position { topic_id: info.id, offset, pane: i64::MIN, idle: false };
         let mut position =
-            committed.unwrap_or(start(if *skips_backlog { live_from.max(extent.start) } else { extent.start }));
+            committed.unwrap_or(start(if backlog.skipped { live_from.max(extent.start) } else { extent.start }));
         if let Some(gap) = gap(&self.job.sources[source].topic, index, position, info, &extent) {
             if self.job.sources[source].on_gap == OnGap::Stop {
                 let what = format!(
@@ -212,7 +220,7 @@ impl<L: Log> Worker<L> {
             gaps.push(gap);
             // A log that was cut short keeps its beginning, which has been counted.
             let is_same_log = position.topic_id == info.id && position.offset > extent.end;
-            (position, live_from) = (start(if is_same_log { extent.end } else { extent.start }), 0);
+            position = start(if is_same_log { extent.end } else { extent.start });
         }
         let stop_at = self.finish.as_ref().map_or(i64::MAX, |finish| finish.ends[source][index as usize]);
         let progress = Progress::new(self.log.now());

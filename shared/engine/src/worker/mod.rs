@@ -26,6 +26,8 @@ use list::ListCursor;
 pub use log::{Interrupt, Log, Message, Partition, Reach, TopicInfo};
 
 const LEDGER: Partition = Partition { topic: Topic::State, index: 0 };
+/// A refusal that comes again only after this long of good work is a new one.
+const FORGIVE_AFTER: Time = 3600 * SECOND;
 const RETRY_AFTER: Time = SECOND / 2;
 
 #[derive(Clone, Copy)]
@@ -72,8 +74,10 @@ impl<L: Log> Worker<L> {
     pub async fn run(mut self) -> Result<(), String> {
         let (mut last_refusal, mut wait) = (None, 0);
         loop {
+            let began = self.log.now();
             let Err(interrupt) = self.session(std::mem::take(&mut wait)).await else { return Ok(()) };
             self.stand_down();
+            last_refusal.take_if(|_| self.log.now() - began > FORGIVE_AFTER);
             match interrupt {
                 Interrupt::Assigned(partitions) => self.assignment = Some(partitions),
                 Interrupt::Revoked => {

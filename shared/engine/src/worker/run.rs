@@ -41,7 +41,7 @@ impl Session {
     pub fn new(sources: Vec<TopicInfo>, mut lanes: Vec<Lane>, shard_count: u32, merge: Merge, now: Time) -> Self {
         lanes.sort_by_key(Lane::partition);
         let (folded, merged, pacer) = Default::default();
-        let (folded_at, merged_at, trimmed_at, reported_at) = (now, now, now, 0);
+        let (folded_at, merged_at, trimmed_at, reported_at) = (now, now, 0, 0);
         Self {
             sources,
             lanes,
@@ -112,7 +112,7 @@ impl<L: Log> Worker<L> {
             let folds = just_finished || has_passed(self.fold_period(session), session.folded_at, now);
             self.commit(session, folds, false).await?;
             self.report(session, now);
-            if self.is_finished(session).await? {
+            if self.is_finished(session, now).await? {
                 return Ok(());
             }
         }

@@ -56,7 +56,7 @@ impl Reader {
             }
         }
         self.arena.reset();
-        Ok(Record { text, unescaped: &self.unescaped, slots, table: None, arena: &self.arena, envelope })
+        Ok(Record { text, unescaped: &self.unescaped, slots, table: None, arena: &self.arena, envelope, clock: None })
     }
 }
 
