@@ -53,6 +53,9 @@ class Job:
         template = "".join((BENCH / "jobs" / f"{name}.yaml").read_text() for name in ("header", job))
         if self._threads:
             template += f"    threads: {self._threads}\n"
+        if job == "top" and window.every:
+            # `check` refuses the default memory, which cannot hold an hour of ten-second panes of 10,000 keys.
+            template += "    memory: 512MiB\n"
         every = f", every: {window.every}s" if window.every else ""
         text = Template(template).substitute(
             asdict(fields),

@@ -1,4 +1,4 @@
-//! The textbook's spam filter at its full size: `cargo test --release --test billion -- --nocapture`.
+//! The textbook's spam filter at its full size: `cargo test --test billion -- --nocapture`.
 
 #[path = "../support/lists.rs"]
 mod filter;

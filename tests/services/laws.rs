@@ -53,6 +53,18 @@ fn any_split_merged_in_any_order_with_restores_gives_one_answer() {
 }
 
 #[test]
+fn bytes_that_are_no_synopsis_cause_no_panic() {
+    // Found by fuzzing: no records, and then a size too large to add to.
+    let bytes = [0, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 1];
+    for (name, bench) in summaries() {
+        assert!(
+            bench.summary().restore(&bytes).is_none_or(|synopsis| bench.summary().bytes(&synopsis) < 1000),
+            "{name}"
+        );
+    }
+}
+
+#[test]
 fn answers_for_different_events_do_not_agree() {
     for (name, mut bench) in summaries() {
         let inputs = bench.job.inputs.len();

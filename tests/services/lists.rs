@@ -16,6 +16,17 @@ fn eight_bits_a_key_give_no_false_negative_and_the_textbook_rate() {
 }
 
 #[test]
+fn a_filter_with_a_cache_line_for_each_key_keeps_its_error_too() {
+    for error in [0.05, 0.0005] {
+        let mut filter = Filter::new(&format!("allow: {{file: f}}, error: {error}"));
+        filter.load_addresses(2_000_000).unwrap();
+        assert_eq!(filter.share_passing((0..2_000_000).step_by(7)), 1.0);
+        let false_positives = filter.share_passing(2_000_000..5_000_000);
+        assert!((0.8..1.1).contains(&(false_positives / error)), "{false_positives}");
+    }
+}
+
+#[test]
 fn a_hundred_million_keys_keep_their_error() {
     let mut filter = Filter::new("allow: {file: f}, error: 0.001");
     filter.load_addresses(100_000_000).unwrap();

@@ -1,4 +1,4 @@
-//! Random faults on three brokers and three replicas: `cargo test --release --test soak -- --nocapture`.
+//! Random faults on three brokers and three replicas: `cargo test --test soak -- --nocapture`.
 //!
 //! `WEIRSTAT_FAULTS` and `WEIRSTAT_SEED` change how many faults there are and which.
 

@@ -55,7 +55,7 @@ pub fn latest<'a>(messages: impl IntoIterator<Item = (Option<&'a [u8]>, Option<&
     kept
 }
 
-/// A scratch folder to run the `weirstat` command in.
+/// A scratch folder to run the `weirstat` command in. `$WEIRSTAT` may name another build of it.
 pub struct Folder(tempfile::TempDir);
 
 #[derive(Debug)]
@@ -107,7 +107,7 @@ impl Folder {
     }
 
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_weirstat"));
+        let mut command = Command::new(std::env::var("WEIRSTAT").unwrap_or(env!("CARGO_BIN_EXE_weirstat").to_owned()));
         command.args(arguments.split_whitespace()).current_dir(self.0.path()).env("TZ", "Pacific/Chatham");
         command
     }

@@ -1,5 +1,6 @@
 //! Lets records through by a list of keys, or by `where` alone.
 
+mod bloom;
 mod list;
 mod members;
 

@@ -7,6 +7,7 @@ use hashbrown::HashSet;
 use weirstat_service::{List, ListSource, Loading, Share};
 use xxhash_rust::xxh3::xxh3_128;
 
+use crate::bloom::Shape;
 use crate::members::Members;
 
 #[derive(Clone, Copy)]
@@ -75,15 +76,15 @@ impl KeyList {
     fn make_bloom(&mut self, error: Share) -> Result<(), String> {
         // A topic's list may grow, and should not have to be loaded anew for each entry.
         let roomy = self.entries + self.entries / 4 + 1024;
-        let has_room =
-            matches!(self.source, ListSource::Topic(_)) && Members::bloom_bytes(roomy, error.0) <= self.memory;
+        let has_room = matches!(self.source, ListSource::Topic(_))
+            && Shape::new(roomy, error.0, self.memory).bytes() <= self.memory;
         self.capacity = if has_room { roomy } else { self.entries };
-        let bytes = Members::bloom_bytes(self.capacity, error.0);
-        if bytes > self.memory {
-            let (entries, needed) = (self.entries, ByteSize(bytes as u64));
+        let shape = Shape::new(self.capacity, error.0, self.memory);
+        if shape.bytes() > self.memory {
+            let (entries, needed) = (self.entries, ByteSize(shape.bytes() as u64));
             return Err(format!("its {entries} entries need {needed} at error {}; raise `memory` or `error`", error.0));
         }
-        self.members = Arc::new(Members::bloom(self.capacity, error.0));
+        self.members = Arc::new(Members::bloom(shape));
         Ok(())
     }
 }

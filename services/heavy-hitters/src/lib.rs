@@ -109,7 +109,7 @@ impl Summary for HeavyHitters {
     }
 
     fn full_bytes(&self) -> usize {
-        self.keep * 64
+        self.keep * 80
     }
 
     fn accuracy(&self) -> String {

@@ -9,16 +9,25 @@
 use hashbrown::HashTable;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use weirstat_service::Sum;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::xxh3_128;
 
 /// A key with its lower and upper bound.
 pub type Bounded<'a> = (&'a str, Sum, Sum);
+
+type Hash = (u64, u64);
+
+#[inline]
+fn hash(key: &str) -> Hash {
+    let bits = xxh3_128(key.as_bytes());
+    (bits as u64, (bits >> 64) as u64)
+}
 
 #[derive(Clone, Copy)]
 struct Counter {
     seen: Sum,
     missed: f64,
-    hash: u64,
+    /// Stands for the key in comparisons, which spares fetching that from memory.
+    hash: Hash,
     key_start: usize,
     key_end: usize,
 }
@@ -47,7 +56,7 @@ impl LossyCounts {
     #[inline]
     pub fn update(&mut self, key: &str, weight: Sum, keep: usize) {
         self.total += weight;
-        self.counter(key, xxh3_64(key.as_bytes()), self.floor).seen += weight;
+        self.counter(key, hash(key), self.floor).seen += weight;
         if self.counters.len() >= 2 * keep {
             self.prune(keep);
         }
@@ -93,13 +102,13 @@ impl LossyCounts {
     }
 
     #[inline]
-    fn counter(&mut self, key: &str, hash: u64, missed: f64) -> &mut Counter {
-        let is_it = |&at: &u32| self.key(&self.counters[at as usize]) == key;
-        let at = self.index.find(hash, is_it).copied().unwrap_or_else(|| {
+    fn counter(&mut self, key: &str, hash: Hash, missed: f64) -> &mut Counter {
+        let is_it = |&at: &u32| self.counters[at as usize].hash == hash;
+        let at = self.index.find(hash.0, is_it).copied().unwrap_or_else(|| {
             let (at, key_start) = (self.counters.len() as u32, self.keys.len());
             self.keys.push_str(key);
             self.counters.push(Counter { seen: Sum::ZERO, missed, hash, key_start, key_end: self.keys.len() });
-            self.index.insert_unique(hash, at, |&at| self.counters[at as usize].hash);
+            self.index.insert_unique(hash.0, at, |&at| self.counters[at as usize].hash.0);
             at
         });
         &mut self.counters[at as usize]
@@ -120,7 +129,7 @@ impl LossyCounts {
             let key = &old_keys[counter.key_start..counter.key_end];
             (counter.key_start, counter.key_end) = (self.keys.len(), self.keys.len() + key.len());
             self.keys.push_str(key);
-            self.index.insert_unique(counter.hash, at as u32, |&at| self.counters[at as usize].hash);
+            self.index.insert_unique(counter.hash.0, at as u32, |&at| self.counters[at as usize].hash.0);
         }
     }
 }
@@ -142,7 +151,7 @@ impl<'de> Deserialize<'de> for LossyCounts {
         let (counters, index) = (Vec::with_capacity(stored.len()), HashTable::with_capacity(stored.len()));
         let mut counts = Self { total, floor: floor.to_f64(), keys, counters, index };
         for (key, seen, missed) in stored {
-            counts.counter(key, xxh3_64(key.as_bytes()), missed.to_f64()).seen = seen;
+            counts.counter(key, hash(key), missed.to_f64()).seen = seen;
         }
         Ok(counts)
     }

@@ -19,10 +19,20 @@ pub struct Reservoirs {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(from = "Kept")]
 pub struct Reservoir {
-    /// Each wait as its bits, which order as positive floats do, and the record as JSON.
-    kept: BinaryHeap<(u64, Box<str>)>,
+    kept: Kept,
+    #[serde(skip_serializing)]
     record_bytes: usize,
+}
+
+/// Each wait as its bits, which order as positive floats do, and the record as JSON.
+type Kept = BinaryHeap<(u64, Box<str>)>;
+
+impl From<Kept> for Reservoir {
+    fn from(kept: Kept) -> Self {
+        Self { record_bytes: kept.iter().map(|(_, record)| record.len()).sum(), kept }
+    }
 }
 
 impl Reservoirs {

@@ -18,6 +18,8 @@ pub enum Function {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Kind {
+    /// `count(*)`, which has nothing to read.
+    Rows,
     Count,
     Numbers,
     Spread,
@@ -60,25 +62,32 @@ pub struct Numbers {
 
 impl Numbers {
     #[inline]
-    fn of(number: Sum) -> Self {
-        let huge = number.to_f64().abs() > HUGE;
-        let (sum, huge_sum) = if huge { (Sum::ZERO, (number.to_f64() / HUGE).into()) } else { (number, Sum::ZERO) };
-        Self { count: 1, sum, huge_sum, min: number, max: number }
+    fn update(&mut self, number: Sum) {
+        if number.to_f64().abs() > HUGE {
+            self.huge_sum += (number.to_f64() / HUGE).into();
+        } else {
+            self.sum += number;
+        }
+        self.widen(1, number, number);
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.sum += other.sum;
+        self.huge_sum += other.huge_sum;
+        if other.count > 0 {
+            self.widen(other.count, other.min, other.max);
+        }
     }
 
     #[inline]
-    fn merge(&mut self, other: &Self) {
-        if self.count == 0 {
-            *self = *other;
-        } else if other.count > 0 {
-            self.count += other.count;
-            self.sum += other.sum;
-            if other.huge_sum != Sum::ZERO {
-                self.huge_sum += other.huge_sum;
-            }
-            self.min = if other.min < self.min { other.min } else { self.min };
-            self.max = if other.max > self.max { other.max } else { self.max };
+    fn widen(&mut self, count: u64, min: Sum, max: Sum) {
+        if self.count == 0 || min < self.min {
+            self.min = min;
         }
+        if self.count == 0 || max > self.max {
+            self.max = max;
+        }
+        self.count += count;
     }
 }
 
@@ -131,7 +140,7 @@ pub enum Answer {
 impl Column {
     pub fn new(kind: Kind) -> Self {
         match kind {
-            Kind::Count => Self::Count(0),
+            Kind::Rows | Kind::Count => Self::Count(0),
             Kind::Numbers => Self::Numbers(Numbers::default()),
             Kind::Spread => Self::Spread(Spread::default()),
             Kind::Ends => Self::Ends(None),
@@ -139,23 +148,12 @@ impl Column {
     }
 
     #[inline]
-    pub fn update(&mut self, value: Value<'_>, event: &Event<'_>) {
-        match (self, value) {
-            (_, Value::Null) => {}
-            (Self::Count(count), _) => *count += 1,
-            (Self::Numbers(numbers), Value::Number(number)) => numbers.merge(&Numbers::of(number.into())),
-            (Self::Spread(spread), Value::Number(number)) => {
-                spread.merge(&Spread { count: 1, mean: number.into(), squares: Sum::ZERO });
-            }
-            (Self::Ends(ends), _) => {
-                let at = (event.time, event.sequence);
-                if ends.as_ref().is_none_or(|[first, last]| at <= first.at || at >= last.at) {
-                    let mut json = Vec::new();
-                    value.write_json(&mut json);
-                    widen(ends, &Timed { at, json });
-                }
-            }
-            _ => unreachable!("a column of numbers is given numbers"),
+    pub fn update(&mut self, number: Sum) {
+        match self {
+            Self::Count(count) => *count += 1,
+            Self::Numbers(numbers) => numbers.update(number),
+            Self::Spread(spread) => spread.merge(&Spread { count: 1, mean: number, squares: Sum::ZERO }),
+            Self::Ends(_) => unreachable!("the ends take values, not numbers"),
         }
     }
 
@@ -194,6 +192,15 @@ impl Column {
             Self::Ends(Some([first, last])) => size_of::<Self>() + first.json.capacity() + last.json.capacity(),
             _ => size_of::<Self>(),
         }
+    }
+}
+
+pub fn offer(ends: &mut Option<[Timed; 2]>, value: Value<'_>, event: &Event<'_>) {
+    let at = (event.time, event.sequence);
+    if ends.as_ref().is_none_or(|[first, last]| at <= first.at || at >= last.at) {
+        let mut json = Vec::new();
+        value.write_json(&mut json);
+        widen(ends, &Timed { at, json });
     }
 }
 

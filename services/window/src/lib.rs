@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use weirstat_service::{Builder, Event, Expr, Problem, Reject, Service, Sql, Summary, Value, Work};
+use weirstat_service::{Builder, Event, Expr, Problem, Reject, Service, Sql, Sum, Summary, Value, Work};
 
 use column::{Column, Function, Kind};
 
@@ -41,7 +41,8 @@ impl Service for Settings {
             let place = |problem: Problem| problem.under(name).under("aggregates");
             let (function, argument) = parse(sql).map_err(|message| place(Problem::new("", message)))?;
             let expr = job.expr("", argument).map_err(place)?;
-            let (column, _) = arguments.insert_full((function.kind(), weirstat_expr::canonical(argument)), expr);
+            let kind = if (function, argument) == (Function::Count, "true") { Kind::Rows } else { function.kind() };
+            let (column, _) = arguments.insert_full((kind, weirstat_expr::canonical(argument)), expr);
             outputs[position] = Some((name.clone(), function, column));
         }
         let arguments = arguments.into_iter().map(|((kind, _), expr)| (kind, expr)).collect();
@@ -84,12 +85,22 @@ impl Summary for Aggregates {
     fn update(&self, columns: &mut Vec<Column>, event: &Event<'_>) -> Result<(), Reject> {
         let record = &event.record;
         // All are read before any is added, as a bad one rejects the whole record.
-        let values = record.arena.alloc_slice_try_fill_iter(self.arguments.iter().map(|(kind, expr)| match kind {
-            Kind::Count | Kind::Ends => expr.value(record),
-            Kind::Numbers | Kind::Spread => Ok(expr.number(record)?.map_or(Value::Null, Value::Number)),
-        }))?;
+        let numbers = record.arena.alloc_slice_fill_copy(self.arguments.len(), None);
+        for ((kind, expr), number) in self.arguments.iter().zip(&mut *numbers) {
+            *number = match kind {
+                Kind::Rows => Some(Sum::ONE),
+                Kind::Numbers | Kind::Spread => expr.number(record)?.map(Sum::from),
+                Kind::Count | Kind::Ends => (expr.value(record)? != Value::Null).then_some(Sum::ONE),
+            };
+        }
         self.fill(columns);
-        columns.iter_mut().zip(values).for_each(|(column, value)| column.update(*value, event));
+        for ((column, number), (_, expr)) in columns.iter_mut().zip(&*numbers).zip(&self.arguments) {
+            match (column, number) {
+                (_, None) => {}
+                (Column::Ends(ends), Some(_)) => column::offer(ends, expr.value(record)?, event),
+                (column, Some(number)) => column.update(*number),
+            }
+        }
         Ok(())
     }
 

@@ -35,6 +35,22 @@ impl Group {
         bytes.push(END);
     }
 
+    /// From its first value, unless the job has no groups, and the bytes of the rest.
+    #[cold]
+    pub fn of(first: Option<Option<&str>>, rest: &[u8]) -> Self {
+        let Some(first) = first else { return Self::new(&[]) };
+        Self(first.map_or(&[NULL][..], str::as_bytes).iter().chain(&[END]).chain(rest).copied().collect())
+    }
+
+    #[inline]
+    pub fn is(&self, first: Option<&str>, rest: &[u8]) -> bool {
+        let first = first.map_or(&[NULL][..], str::as_bytes);
+        let Some((own_first, [END, own_rest @ ..])) = self.0.split_at_checked(first.len()) else { return false };
+        // Calling the library's comparison costs more than a few bytes do.
+        let same = |a: &[u8], b: &[u8]| if a.len() <= 4 { a.iter().eq(b) } else { a == b };
+        same(own_first, first) && same(own_rest, rest)
+    }
+
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         &self.0

@@ -128,9 +128,12 @@ fn split_at_seconds(text: &[u8]) -> Option<(&[u8; 17], Time, &[u8])> {
 }
 
 /// Up to nine leading digits as billionths, and how many they are.
-#[inline]
+#[inline(always)]
 fn fraction_of_second(text: &[u8]) -> (Time, usize) {
     const SCALE: [Time; 10] = [0, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
+    if let [a @ b'0'..=b'9', b @ b'0'..=b'9', c @ b'0'..=b'9', b'Z', ..] = *text {
+        return ((Time::from(a - b'0') * 100 + Time::from(b - b'0') * 10 + Time::from(c - b'0')) * MILLISECOND, 3);
+    }
     let digits = text.iter().take(9).take_while(|byte| byte.is_ascii_digit());
     let (value, length) =
         digits.fold((0, 0), |(value, length), digit| (value * 10 + Time::from(digit - b'0'), length + 1));

@@ -7,7 +7,7 @@ use weirstat_job::Job;
 use weirstat_record::Reject;
 use weirstat_record::time::Time;
 use weirstat_service::Event;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::Partial;
 use crate::cell::{Cell, Group};
@@ -15,41 +15,47 @@ use crate::cell::{Cell, Group};
 #[derive(Default)]
 pub struct Cells {
     partials: Vec<Partial>,
-    index: HashTable<u32>,
+    /// Each partial's hash and place.
+    index: HashTable<(u64, usize)>,
     bytes: usize,
     /// The last record's pane and the times in it, which the next record mostly shares.
     pane: (i64, Range<Time>),
-    group: Vec<u8>,
-}
-
-#[inline]
-fn hash(pane: i64, group: &[u8]) -> u64 {
-    xxh3_64(group) ^ (pane as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15)
+    /// The record's group after its first value. Most groups have just one, which is then never copied.
+    rest: Vec<u8>,
 }
 
 impl Cells {
     #[inline]
     pub fn update(&mut self, job: &Job, event: &Event<'_>, live: bool) -> Result<(), Reject> {
         let summary = job.summary().expect("a job that passes nothing on keeps synopses");
-        self.group.clear();
-        for (_, column) in &job.groups {
-            Group::append(&mut self.group, column.text(&event.record)?);
-        }
+        let first = match job.groups.split_first() {
+            Some(((_, first), others)) => {
+                self.rest.clear();
+                for (_, column) in others {
+                    Group::append(&mut self.rest, column.text(&event.record)?);
+                }
+                Some(first.text(&event.record)?)
+            }
+            None => None,
+        };
         if !self.pane.1.contains(&event.time) {
             let pane = job.windows.pane(event.time);
             self.pane = (pane, job.windows.times(pane));
         }
-        let (pane, group, partials) = (self.pane.0, &self.group[..], &mut self.partials);
-        let is_it = |&at: &u32| partials[at as usize].pane == pane && partials[at as usize].group.bytes() == group;
-        let found = self.index.find(hash(pane, group), is_it).copied();
+        let (pane, rest, partials) = (self.pane.0, &self.rest[..], &mut self.partials);
+        let seed = if rest.is_empty() { pane as u64 } else { xxh3_64_with_seed(rest, pane as u64) };
+        let hash = xxh3_64_with_seed(first.flatten().unwrap_or_default().as_bytes(), seed);
+        let is_it = |&(_, at): &(u64, usize)| {
+            partials[at].pane == pane && first.is_none_or(|first| partials[at].group.is(first, rest))
+        };
+        let found = self.index.find(hash, is_it).map(|(_, at)| *at);
         let at = found.unwrap_or_else(|| {
-            let partial = Partial { pane, group: Group::new(group), cell: Cell::new(summary.empty()) };
+            let partial = Partial { pane, group: Group::of(first, rest), cell: Cell::new(summary.empty()) };
             self.bytes += partial.cell.bytes(&partial.group, summary);
             partials.push(partial);
-            let rehash = |&at: &u32| hash(partials[at as usize].pane, partials[at as usize].group.bytes());
-            *self.index.insert_unique(hash(pane, group), partials.len() as u32 - 1, rehash).get()
+            self.index.insert_unique(hash, (hash, partials.len() - 1), |(hash, _)| *hash).get().1
         });
-        let cell = &mut partials[at as usize].cell;
+        let cell = &mut partials[at].cell;
         self.bytes = self.bytes.wrapping_add_signed(summary.update(&mut cell.synopsis, event)?);
         cell.events += 1;
         cell.live |= live;
