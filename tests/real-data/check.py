@@ -47,7 +47,9 @@ class DataSet:
 
 DATA_SETS = [
     DataSet("wikiticker-2015-09-12-sampled.json.gz", "edits", "time", "channel", "user", "delta", "7200s", "3600s"),
-    DataSet("nycflights13-flights.csv.gz", "flights", "time_hour", "origin", "tailnum", "dep_delay", "86400s", "86400s"),
+    DataSet(
+        "nycflights13-flights.csv.gz", "flights", "time_hour", "origin", "tailnum", "dep_delay", "86400s", "86400s"
+    ),
 ]
 
 
@@ -116,7 +118,10 @@ def compare_runs(kafka: dict[str, list[Json]], file: dict[str, list[Json]]) -> N
         assert file[job] and Counter(map(spelled, kafka[job])) == Counter(map(spelled, file[job])), job
     for job in SUMMARIES:
         for one, other in zip(sorted(kafka[job], key=place), sorted(file[job], key=place), strict=True):
-            assert (place(one), one["events"], one.get("partial")) == (place(other), other["events"], None), (one, other)
+            assert (place(one), one["events"], one.get("partial")) == (place(other), other["events"], None), (
+                one,
+                other,
+            )
             if job == "sample":
                 assert len(one["result"]["records"]) == len(other["result"]["records"]) == min(4, one["events"])
             else:
@@ -128,7 +133,8 @@ def load(data: DataSet, path: Path) -> duckdb.DuckDBPyConnection:
     size, every = int(data.size[:-1]), int(data.every[:-1])
     reader = "read_csv(?, nullstr = 'NA')" if ".csv" in path.name else "read_json(?)"
     columns = f'epoch("{data.time}"::timestamptz) t, "{data.group}" g, "{data.key}" k, "{data.number}" n'
-    db = duckdb.connect(config={"TimeZone": "UTC"})
+    db = duckdb.connect()
+    db.execute("set TimeZone = 'UTC'")
     db.execute(f"create table events as select {columns} from {reader}", [str(path)])
     starts = f"(floor(t / {every}) - back) * {every}"
     db.execute(f"create table windowed as select {starts} w, g, k, n from events, range({size // every}) r(back)")
@@ -167,7 +173,9 @@ def compare_with_duckdb(db: duckdb.DuckDBPyConnection, file: dict[str, list[Json
 
 def check(data: DataSet, path: Path, brokers: str, folder: Path) -> None:
     db = load(data, path)
-    denied = [key for (key,) in db.execute("select distinct lower(k) from events where hash(k) % 3 = 0").fetchall() if key]
+    denied = [
+        key for (key,) in db.execute("select distinct lower(k) from events where hash(k) % 3 = 0").fetchall() if key
+    ]
     (folder / "list.txt").write_text("\n".join(denied), encoding="utf-8")
     jobs = string.Template((HERE / "jobs.yaml").read_text()).substitute(asdict(data), brokers=brokers)
     (folder / "jobs.yaml").write_text(jobs)

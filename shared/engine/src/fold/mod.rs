@@ -23,6 +23,8 @@ use reader::Reader;
 /// The most of a rejected record that its topic is sure to take.
 const MAX_REJECT_BYTES: usize = 48 << 20;
 
+const MIN_BUDGET: usize = 1 << 20;
+
 pub struct Incoming<'a> {
     /// `None` is a tombstone.
     pub value: Option<&'a [u8]>,
@@ -40,7 +42,9 @@ pub struct Fold {
     readers: Vec<Reader>,
     cells: Cells,
     pass: Option<Pass>,
+    /// How much it may hold now, and at most.
     budget: usize,
+    full_budget: usize,
 }
 
 impl Fold {
@@ -51,6 +55,7 @@ impl Fold {
             cells: Cells::default(),
             pass: Pass::new(job),
             budget: job.memory.folds() / threads,
+            full_budget: job.memory.folds() / threads,
             job: Arc::clone(job),
         }
     }
@@ -128,6 +133,12 @@ impl Fold {
     #[inline]
     pub fn is_full(&self) -> bool {
         self.cells.bytes() > self.budget
+    }
+
+    /// A cluster that is slow or throttled may never take a full fold within a transaction's timeout.
+    pub(crate) fn adapt(&mut self, committed: bool) {
+        let budget = if committed { self.budget + self.budget / 16 } else { self.budget / 2 };
+        self.budget = budget.clamp(self.full_budget.min(MIN_BUDGET), self.full_budget);
     }
 
     pub fn bytes(&self) -> usize {

@@ -65,6 +65,7 @@ impl<L: Log> Worker<L> {
 
     async fn transact(&mut self, outboxes: &[&Outbox], offsets: &[(Partition, i64)]) -> Result<(), Interrupt> {
         let outcome = self.log.commit(outboxes, offsets).await;
+        self.fold.adapt(outcome.is_ok());
         let mut status = self.monitor.status();
         *(if outcome.is_ok() { &mut status.commits } else { &mut status.failed_commits }) += 1;
         outcome

@@ -29,7 +29,12 @@ impl<L: Log> Worker<L> {
             ranges.push((partition, self.log.extent(partition, Reach::Stable).await?));
         }
         let can_follow = |cursor: &ListCursor| {
-            cursor.info == info && cursor.next.iter().zip(&ranges).all(|((_, next), (_, range))| *next >= range.start)
+            cursor.info == info
+                && cursor
+                    .next
+                    .iter()
+                    .zip(&ranges)
+                    .all(|((_, next), (_, range))| (range.start..=range.end).contains(next))
         };
         if self.list.take_if(|cursor| list.is_worn() || !can_follow(cursor)).is_none() && self.list.is_some() {
             return Ok(());

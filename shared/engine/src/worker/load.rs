@@ -30,6 +30,12 @@ impl<L: Log> Worker<L> {
             return Err(refuse_state(&self.job, format_args!("`{name}` was deleted and made again while the job ran")));
         }
         let extent = self.log.extent(LEDGER, Reach::Written).await?;
+        if extent.end < self.ledger.next {
+            return Err(refuse_state(
+                &self.job,
+                format_args!("`{name}` has lost records from offset {} on", extent.end),
+            ));
+        }
         let (job, ledger) = (&self.job, &mut self.ledger);
         read_ranges(&mut self.log, [(LEDGER, ledger.next.max(extent.start)..extent.end)], |message| {
             ledger.take(message.value()).map_err(|why| refuse_message(job, message, why))?;
