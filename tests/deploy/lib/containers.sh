@@ -17,6 +17,8 @@ log_driver = "k8s-file"
 runtime = "runc"
 cgroup_manager = "cgroupfs"
 events_logger = "file"
+# By default a process lingers for five minutes after each exec.
+exit_command_delay = 3
 [network]
 network_backend = "netavark"
 network_config_dir = "$scratch/networks"
