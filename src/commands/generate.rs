@@ -49,7 +49,8 @@ pub fn produce(
         kinds.iter().try_for_each(|kind| cluster.ensure(name(*kind), PARTITIONS, Policy::Records).map(drop))
     {
         match interrupt {
-            Interrupt::Unavailable(why) if !stop.load(Ordering::Relaxed) => monitor.trouble(&why),
+            // Endless traffic waits for a broker that is still starting.
+            Interrupt::Unavailable(why) if count.is_none() && !stop.load(Ordering::Relaxed) => monitor.trouble(&why),
             other => return Err(kafka_error(other)),
         }
         std::thread::sleep(Duration::from_millis(500));

@@ -12,6 +12,7 @@ pub fn reset(arguments: &cli::Reset) -> Result<()> {
     let file = load::jobs(&arguments.jobs)?;
     let cluster = Cluster::new(load::connection(&file)?).map_err(Usage)?;
     for job in &file.jobs {
+        weirstat_kafka::check_stopped(&cluster, job).map_err(kafka_error)?;
         eprintln!("{}", consequences(job));
         if !arguments.yes {
             eprint!("Reset `{}` on {}? [y/N] ", job.name, cluster.connection.brokers);

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Builds the image, brings up docker-compose.yml on stand-ins for the other images, and uses it as docs/deploy.md says.
 # shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/lib/common.sh"
-source "$here/lib/tools.sh"
+source "$(dirname "$0")/../../scripts/lib/common.sh"
+source "$(dirname "$0")/../../scripts/lib/tools.sh"
+here=$root/tests/deploy
 source "$here/lib/containers.sh"
 
 need_python

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Installs and upgrades the chart on a real API server, with its pods running against Kafka, as docs/deploy.md says.
 # shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/lib/common.sh"
-source "$here/lib/tools.sh"
+source "$(dirname "$0")/../../scripts/lib/common.sh"
+source "$(dirname "$0")/../../scripts/lib/tools.sh"
+here=$root/tests/deploy
 source "$here/lib/containers.sh"
 source "$here/lib/cluster.sh"
 

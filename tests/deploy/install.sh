@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Installs the committed code by `cargo install` and from a release archive, and runs a job with each, elsewhere.
 # shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/lib/common.sh"
-source "$here/lib/tools.sh"
+source "$(dirname "$0")/../../scripts/lib/common.sh"
+source "$(dirname "$0")/../../scripts/lib/tools.sh"
 
 need_debian build-essential pkg-config libssl-dev libcurl4-openssl-dev
 # Both builds are of one commit, so the second can reuse what the first compiled.

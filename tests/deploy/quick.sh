@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Checks the chart, rules, dashboards and their docs, with no container or broker. $WEIRSTAT is the binary to use.
 # shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/lib/common.sh"
-source "$here/lib/tools.sh"
+source "$(dirname "$0")/../../scripts/lib/common.sh"
+source "$(dirname "$0")/../../scripts/lib/tools.sh"
+here=$root/tests/deploy
 
 WEIRSTAT=$(realpath -m "${WEIRSTAT:-$root/target/debug/weirstat}")
 [[ -x $WEIRSTAT ]] || fail "there is no $WEIRSTAT; run cargo build, or set WEIRSTAT"

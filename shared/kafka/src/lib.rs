@@ -15,5 +15,5 @@ pub use config::Connection;
 pub use fetcher::Fetcher;
 pub use log::run_worker;
 pub use native::Fetched;
-pub use topics::{Policy, reset};
+pub use topics::{Policy, check_stopped, reset};
 pub use writer::Sender;

@@ -6,7 +6,7 @@ use weirstat_engine::Interrupt;
 use weirstat_job::{Job, Topic};
 
 use crate::Cluster;
-use crate::cluster::options;
+use crate::cluster::{TIMEOUT, options};
 use crate::context::failure;
 use crate::writer::Destination;
 
@@ -115,18 +115,28 @@ fn refuse_harmful(name: &str, policy: Policy, actual: &[(String, String)]) -> Re
     Ok(())
 }
 
+fn running(job: &Job) -> Interrupt {
+    let why = "stop its replicas first (one that was killed counts as running for ten seconds)";
+    Interrupt::Refused(format!("job `{}` is running; {why}", job.name))
+}
+
+/// Says early what [`reset`] would: that Kafka cannot be reached, or that the job is running.
+pub fn check_stopped(cluster: &Cluster, job: &Job) -> Result<(), Interrupt> {
+    cluster.describe(&job.topic(Topic::State).unwrap_or_default())?;
+    let groups = cluster.admin.inner().fetch_group_list(Some(&job.full_name), TIMEOUT);
+    let is_running =
+        groups.is_ok_and(|list| list.groups().iter().any(|group| !["Empty", "Dead"].contains(&group.state())));
+    if is_running { Err(running(job)) } else { Ok(()) }
+}
+
 /// Forgets a job's state and position.
 pub fn reset(cluster: &Cluster, job: &Job) -> Result<(), Interrupt> {
     // Both names, as the job may have been another service when it last ran.
     let internal = ["exchange", "state"].map(|suffix| format!("{}.{suffix}", job.full_name));
-    cluster.describe(&internal[1])?;
     // The broker itself refuses to delete a group that has members, so no replica can slip in between.
     let fail = |error| failure(format_args!("delete consumer group `{}`", job.full_name), &error);
     match block_on(cluster.admin.delete_groups(&[&job.full_name], &options())).map_err(fail)?.pop() {
-        Some(Err((_, Code::NonEmptyGroup))) => {
-            let why = "stop its replicas first (one that was killed counts as running for ten seconds)";
-            return Err(Interrupt::Refused(format!("job `{}` is running; {why}", job.name)));
-        }
+        Some(Err((_, Code::NonEmptyGroup))) => return Err(running(job)),
         Some(Err((_, code))) if code != Code::GroupIdNotFound => return Err(fail(KafkaError::AdminOp(code))),
         _ => {}
     }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use tracing::{info, warn};
 use weirstat_job::Topic;
 use weirstat_job::settings::{OnGap, Start};
+use weirstat_record::Envelope;
 
 use super::finish::Finish;
 use super::lane::Lane;
@@ -17,7 +18,6 @@ use super::{
 use crate::merge::Shard;
 use crate::stored::{Backlog, Entry, Journal, Manifest, Position, Replay};
 use crate::{Merge, Outbox, Progress};
-use weirstat_record::Envelope;
 
 fn partitions_of(topic: Topic, count: u32) -> impl Iterator<Item = Partition> {
     (0..count).map(move |index| Partition { topic, index })

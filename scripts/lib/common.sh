@@ -1,13 +1,12 @@
 # shellcheck shell=bash
-# What every deployment test starts with: paths, a scratch folder, clean-up and assertions.
+# What the scripts and the deployment tests start with: paths, a scratch folder, clean-up and assertions.
 set -euo pipefail
 
-root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../../.." && pwd)
-here=$root/tests/deploy
-cache=$root/.cache/deploy
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+cache=$root/.cache/tools
 scratch=$(mktemp -d)
 mkdir -p "$cache/bin"
-export PATH=$cache/bin:$PATH PYTHONPATH=$here PYTHONDONTWRITEBYTECODE=1
+export PATH=$cache/bin:$PATH PYTHONPATH=$root/tests/deploy PYTHONDONTWRITEBYTECODE=1
 
 # at_exit COMMAND...: runs it when the test ends, however it ends, the latest first.
 cleanups=()

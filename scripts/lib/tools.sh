@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # common.sh sets the paths.
-# Installs the tools that a test lacks: into .cache/deploy where that is possible, else from apt.
+# Installs the tools that are missing: into .cache/tools where that is possible, else from apt.
 
 has() { command -v "$1" >/dev/null; }
 
@@ -39,9 +39,20 @@ need_helm() {
   else
     step "building helm, which takes a few minutes"
     has go || need_debian golang-go ca-certificates
-    go env GOTOOLCHAIN | grep -q . || fail "install helm, micromamba, or Go 1.21 or later"
-    quietly env GOBIN="$cache/bin" GOTOOLCHAIN=auto CGO_ENABLED=0 go install helm.sh/helm/v4/cmd/helm@v4.2.4
+    # Debian 12's Go is too old for Helm, but can fetch a newer one, which is published as a module.
+    local toolchain
+    toolchain=golang.org/toolchain@v0.0.1-go1.26.8.$(go env GOOS)-$(go env GOARCH)
+    local go=(env -u GOROOT GOMODCACHE="$cache/go" GOFLAGS=-modcacherw GOBIN="$cache/bin" CGO_ENABLED=0)
+    quietly "${go[@]}" go mod download "$toolchain"
+    chmod -R +x "$cache/go/$toolchain"/{bin,pkg/tool}
+    quietly "${go[@]}" "$cache/go/$toolchain/bin/go" install helm.sh/helm/v4/cmd/helm@v4.2.4
   fi
+}
+
+# Elsewhere, the README says what to install.
+need_compiler() {
+  has cargo || fail "install Rust with rustup: https://rustup.rs"
+  if has apt-get; then need_debian build-essential pkg-config libssl-dev libcurl4-openssl-dev; fi
 }
 
 # Unpacked and not installed, as installing Prometheus would start it.
@@ -57,12 +68,12 @@ need_promtool() {
 # Puts a Python with requirements.txt first on the path.
 need_python() {
   local venv=$cache/venv
-  if ! cmp -s "$here/requirements.txt" "$venv/requirements.txt"; then
+  if ! cmp -s "$root/scripts/requirements.txt" "$venv/requirements.txt"; then
     step "installing Python packages"
     python3 -c 'import ensurepip' 2>/dev/null || need_debian python3-venv ca-certificates
     python3 -m venv --clear "$venv"
-    quietly "$venv/bin/pip" install -r "$here/requirements.txt"
-    cp "$here/requirements.txt" "$venv/"
+    quietly "$venv/bin/pip" install -r "$root/scripts/requirements.txt"
+    cp "$root/scripts/requirements.txt" "$venv/"
   fi
   PATH=$venv/bin:$PATH
 }
