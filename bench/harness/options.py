@@ -33,7 +33,7 @@ def parse(suites: Collection[str], cases: Collection[str]) -> Options:
     add("suites", nargs="*", type=_one_of(suites), metavar="SUITE", help=f"{', '.join(suites)} (default: all)")
     for flag, names in (("--systems", SYSTEMS), ("--jobs", JOBS), ("--cases", cases)):
         add(flag, type=_some_of(names), default=list(names), metavar="A,B", help=f"only some of: {', '.join(names)}")
-    add("--records", type=_at_least(1000), default=8_000_000, metavar="N", help="default: %(default)s")
+    add("--records", type=_at_least(1000), default=10_000_000, metavar="N", help="default: %(default)s")
     add("--runs", type=_at_least(1), default=1, metavar="N", help="measure N times and keep the run of median CPU")
     add("--seconds", type=_at_least(4), default=10, metavar="N", help="of each live measurement (default: %(default)s)")
     add("--brokers", metavar="HOST:PORT", help="use this broker, and any data that an earlier run left on it")

@@ -66,6 +66,20 @@ fn one_wrong_clock_closes_nothing_early_now_or_a_month_later() {
 }
 
 #[test]
+fn a_partition_whose_producer_is_years_behind_holds_up_no_live_window() {
+    let mut cluster = running(BY_MINUTE, 0, 2);
+    for second in 0..70 {
+        send(&cluster, 0, second, "a");
+        send(&cluster, 1, second - 1000 * 86_400, "a");
+        cluster.run_for(1);
+    }
+    let results = cluster.results();
+    assert!(
+        results.values().any(|result| result["window"]["start"] == "2026-01-01T10:00:00Z" && result["events"] == 60)
+    );
+}
+
+#[test]
 fn a_record_after_keep_is_a_supplement_but_an_unseen_old_window_is_whole() {
     let mut cluster = running("window: {size: 1m}, keep: 1m", DAY, 1);
     for (seconds, wait) in [(5, 30), (6, 120), (7, 10), (-600, 10)] {

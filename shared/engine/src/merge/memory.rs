@@ -1,6 +1,7 @@
 //! Keeps the merged state within its share of `memory`: evicts closed windows first, and then turns groups away.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use serde_bytes::Bytes;
 
@@ -149,11 +150,10 @@ impl Merge {
         let (state, runs) = (&shard.state, || shard.state.evicted.runs());
         if runs().len() > MAX_EVICTED_RUNS {
             let gaps = runs().zip(runs().skip(1)).map(|(before, after)| before.end() + 1..=after.start() - 1);
-            let is_vacant = |gap: &_| {
-                state.started.range(Clone::clone(gap)).next().is_none()
-                    && state.open.range(Clone::clone(gap)).next().is_none()
+            let is_vacant = |gap: &RangeInclusive<i64>| {
+                state.started.range(gap.clone()).next().is_none() && state.open.range(gap.clone()).next().is_none()
             };
-            let mut vacant: Vec<std::ops::RangeInclusive<i64>> = gaps.filter(is_vacant).collect();
+            let mut vacant: Vec<_> = gaps.filter(is_vacant).collect();
             vacant.sort_by_key(|gap| gap.end() - gap.start());
             vacant.truncate(runs().len() - MAX_EVICTED_RUNS / 2);
             vacant.into_iter().for_each(|windows| shard.perform(Op::Evict { windows }));

@@ -7,6 +7,7 @@
 use weirstat_job::Topic;
 use weirstat_record::time::{SECOND, Time};
 
+use super::lane::LIVE_WITHIN;
 use super::run::{Session, has_passed};
 use super::{Interrupt, Log, Partition, Reach, Worker};
 use crate::Outbox;
@@ -91,9 +92,10 @@ impl<L: Log> Worker<L> {
         }
         shippers.iter_mut().for_each(|shipper| shipper.flush(outbox));
 
-        let mut marks = Vec::new();
+        let (mut marks, live_from) = (Vec::new(), job.windows.pane(now - LIVE_WITHIN));
+        session.has_live_traffic |= self.ledger.positions.values().any(|it| !it.idle && it.pane >= live_from);
         for lane in &mut session.lanes {
-            lane.reckon(&job.windows, self.log.known_end(lane.partition()), now);
+            lane.reckon(&job.windows, self.log.known_end(lane.partition()), session.has_live_traffic, now);
             if lane.committed.map_or(i64::MIN, |committed| committed.pane) != lane.position.pane {
                 marks.push(Mark { source: lane.source, partition: lane.index, pane: lane.position.pane });
             }

@@ -41,7 +41,7 @@ impl<L: Log> Worker<L> {
             };
             (0..).zip(ends).all(|(index, end)| reached(index, *end))
         });
-        // On a live topic each worker saw other ends, and each may be waiting for records that another stopped short of.
+        // On a live topic each worker saw other ends, and may be waiting for records that another stopped short of.
         let is_waiting = !folded && session.lanes.iter().all(Lane::is_finished);
         finish.waiting_since = finish.waiting_since.or(Some(now)).filter(|_| is_waiting);
         if finish.waiting_since.take_if(|since| has_passed(PATIENCE, *since, now)).is_some() {
@@ -52,10 +52,8 @@ impl<L: Log> Worker<L> {
         let drained = (0..)
             .zip(&finish.drain_after)
             .all(|(shard, after)| ledger.heads.get(&shard).is_some_and(|head| head.bookmark.drained >= Some(*after)));
-        if !folded
-            || !drained
-            || session.lanes.iter().any(|lane| !lane.is_finished() || lane.committed != Some(lane.position))
-        {
+        let is_settled = |lane: &Lane| lane.is_finished() && lane.committed == Some(lane.position);
+        if !folded || !drained || !session.lanes.iter().all(is_settled) {
             return Ok(false);
         }
         // While draining, one shard may yet pass its overflow to another, so several take a second round.

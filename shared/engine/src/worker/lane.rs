@@ -1,11 +1,14 @@
 //! An input partition that a worker owns.
 
 use weirstat_job::{Topic, Windows};
-use weirstat_record::time::Time;
+use weirstat_record::time::{HOUR, Time};
 
 use super::Partition;
 use crate::Progress;
 use crate::stored::Position;
+
+/// Event times this near the clock are live traffic.
+pub const LIVE_WITHIN: Time = HOUR;
 
 pub struct Lane {
     pub source: usize,
@@ -38,11 +41,14 @@ impl Lane {
     }
 
     /// Works out how far it has come in event time. `end` is where the partition was last known to end.
-    pub fn reckon(&mut self, windows: &Windows, end: Option<i64>, now: Time) {
+    pub fn reckon(&mut self, windows: &Windows, end: Option<i64>, has_live_traffic: bool, now: Time) {
         let has_unread = end.is_some_and(|end| end > self.position.offset);
         let silent = self.progress.is_silent(now);
         let heard = self.progress.reckon(now);
-        let idle = self.is_finished() || (silent && self.saw_end && !self.paused && !has_unread);
+        // Among live traffic, records that arrive long after their time are late or wrongly dated. They revise their own
+        // windows, and must not keep everyone else's open.
+        let is_stale = has_live_traffic && heard.is_some_and(|time| time < now - LIVE_WITHIN);
+        let idle = self.is_finished() || (((silent && self.saw_end) || is_stale) && !self.paused && !has_unread);
         if idle || heard.is_some() {
             self.event_time = if idle { Some(self.progress.while_idle(now)) } else { heard };
         }

@@ -242,7 +242,7 @@ impl<L: Log> Worker<L> {
             saw_end: false,
             paused: false,
         };
-        lane.reckon(&self.job.windows, Some(extent.end), self.log.now());
+        lane.reckon(&self.job.windows, Some(extent.end), false, self.log.now());
         Ok(lane)
     }
 

@@ -33,6 +33,8 @@ pub struct Session {
     pub trimmed_at: Time,
     reported_at: Time,
     is_behind: bool,
+    /// Whether any partition has had records of the present.
+    pub has_live_traffic: bool,
     /// The lanes that are being fetched.
     reading: Option<Vec<Partition>>,
 }
@@ -55,6 +57,7 @@ impl Session {
             trimmed_at,
             reported_at,
             is_behind: false,
+            has_live_traffic: false,
             reading: None,
         }
     }
