@@ -22,7 +22,7 @@ pub struct Fetcher {
     /// How many messages to ask for, going by the size of the last ones.
     batch_length: usize,
     turns: Turns,
-    is_reading: bool,
+    reading: Vec<Partition>,
     /// librdkafka reports a refusal once, and then stays silent while it lasts.
     refusal: Option<Interrupt>,
 }
@@ -31,7 +31,7 @@ impl Fetcher {
     pub fn new(connection: &Connection, group: &str, topics: Vec<(Topic, String)>) -> Result<Self, Interrupt> {
         let consumer = connection.consumer(group).create_with_context(Context::default());
         let queue = BatchQueue::new(consumer.map_err(|error| Interrupt::Refused(explain(&error)))?, &topics);
-        Ok(Self { queue, topics, batch_length: 1, turns: Turns::default(), is_reading: false, refusal: None })
+        Ok(Self { queue, topics, batch_length: 1, turns: Turns::default(), reading: Vec::new(), refusal: None })
     }
 
     pub(crate) fn consumer(&self) -> &BaseConsumer<Context> {
@@ -66,15 +66,15 @@ impl Fetcher {
 
     fn assign(&mut self) -> Result<(), Interrupt> {
         let (from, fail) = (self.turns.active(), |error| failure("start reading", &error));
-        if std::mem::replace(&mut self.is_reading, !from.is_empty()) {
-            self.consumer().assign(&TopicPartitionList::new()).map_err(fail)?;
-        }
-        if from.is_empty() {
+        let stopped = std::mem::replace(&mut self.reading, from.iter().map(|(partition, _)| *partition).collect());
+        if stopped.is_empty() && from.is_empty() {
             return Ok(());
         }
+        self.consumer().assign(&TopicPartitionList::new()).map_err(fail)?;
         // Stopping a partition detaches it from our queue, a moment later. This call is answered after that.
         self.consumer().assignment().map_err(fail)?;
-        from.iter().for_each(|(partition, _)| self.queue.attach(*partition));
+        // A stopped one may yet receive a fetch, which only our queue would throw away.
+        stopped.iter().chain(&self.reading).for_each(|partition| self.queue.attach(*partition));
         self.consumer().assign(&self.list(&from)).map_err(fail)
     }
 
