@@ -112,11 +112,7 @@ impl TryFrom<Json> for Scalar {
 
     /// The error leaves the value out, as it may be a secret.
     fn try_from(json: Json) -> Result<Self, Self::Error> {
-        match json {
-            Json::String(text) => Ok(Self(text)),
-            Json::Number(_) | Json::Bool(_) => Ok(Self(json.to_string())),
-            _ => Err("expected text; put it in quotes"),
-        }
+        weirstat_service::scalar_text(json).map(Self).ok_or("expected text; put it in quotes")
     }
 }
 

@@ -15,7 +15,7 @@ pub use builder::{Builder, Key, NamedInput, Weight};
 pub use figure::{CONFIDENCE, EXACT_UP_TO, Estimate, Figure};
 pub use gate::{Gate, List, ListSource, Loading};
 pub use problem::{Problem, parse_settings};
-pub use settings::{Columns, Share, Sql};
+pub use settings::{Columns, Share, Sql, scalar_text};
 pub use summary::{AnySummary, Summary, Synopsis};
 pub use table::{Entry, Service, Work};
 pub use weirstat_expr::Expr;

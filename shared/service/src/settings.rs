@@ -6,6 +6,15 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
+/// The text of a setting, which YAML may have taken for a number or a boolean.
+pub fn scalar_text(json: Json) -> Option<String> {
+    match json {
+        Json::String(text) => Some(text),
+        Json::Number(_) | Json::Bool(_) => Some(json.to_string()),
+        _ => None,
+    }
+}
+
 /// The text of an expression. It is serialized in a spelling that ignores what does not change its meaning.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "Json", into = "String")]
@@ -15,11 +24,7 @@ impl TryFrom<Json> for Sql {
     type Error = &'static str;
 
     fn try_from(json: Json) -> Result<Self, Self::Error> {
-        match json {
-            Json::String(text) => Ok(Self(text)),
-            Json::Number(_) | Json::Bool(_) => Ok(Self(json.to_string())),
-            _ => Err("expected a field or an expression"),
-        }
+        scalar_text(json).map(Self).ok_or("expected a field or an expression")
     }
 }
 
