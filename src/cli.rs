@@ -11,6 +11,8 @@ use crate::traffic::Kind;
 pub enum Command {
     /// Run every service on generated traffic, with nothing else installed
     Demo(Demo),
+    /// Show the fields of a topic or a file: their types, nulls, distinct counts, top values and quantiles
+    Profile(crate::commands::profile::Arguments),
     /// Run jobs on Kafka, or with --input on files
     Run(Run),
     /// Check a job file offline, and show each job's memory, error bounds, topics and ACLs

@@ -12,7 +12,10 @@ use crate::{SERVICES, Usage, cli};
 pub fn parse(text: &str, path: &Path) -> Result<JobFile, Usage> {
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    JobFile::parse(text, path, variables.collect(), SERVICES).map_err(|error| Usage(error.to_string()))
+    let mut file =
+        JobFile::parse(text, path, variables.collect(), SERVICES).map_err(|error| Usage(error.to_string()))?;
+    file.jobs.iter_mut().try_for_each(weirstat_registry::attach).map_err(Usage)?;
+    Ok(file)
 }
 
 /// The file with just the jobs that were asked for.

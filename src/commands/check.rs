@@ -32,6 +32,7 @@ fn describe(job: &Job, list_entries: Option<usize>) -> Vec<(&'static str, Vec<St
     let (mut window, mut metrics) = (Vec::new(), Vec::new());
     let accuracy = match &job.work {
         Work::Pass { gate, .. } => gate.accuracy(),
+        Work::Sequence(sequence) => sequence.conduct().accuracy,
         Work::Summarize(summary) => {
             let emit = job.emit.map(|every| format!(", published every {} while open", Span(every)));
             window.push(format!("{}{}", job.windows, emit.unwrap_or_default()));

@@ -1,6 +1,7 @@
 mod check;
 mod demo;
 mod generate;
+pub mod profile;
 mod reset;
 mod run;
 
@@ -22,6 +23,7 @@ pub fn execute(command: Command) -> Result<()> {
         Command::Run(arguments) if arguments.inputs.is_empty() => run::on_kafka(&arguments),
         Command::Run(arguments) => run::on_files(&arguments),
         Command::Check(jobs) => check::check(&jobs),
+        Command::Profile(arguments) => profile::profile(&arguments),
         Command::Reset(arguments) => reset::reset(&arguments),
         Command::Generate(arguments) => generate::generate(&arguments),
         Command::Reference { json_schema: true } => {

@@ -2,7 +2,7 @@ use std::io::{self, BufRead};
 
 use anyhow::{Result, bail};
 use weirstat_job::Job;
-use weirstat_job::settings::Start;
+use weirstat_job::input::Start;
 use weirstat_kafka::Cluster;
 
 use super::kafka_error;

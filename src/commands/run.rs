@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use weirstat_engine::{Monitor, Outcome};
 use weirstat_files::{Feed, Origin};
-use weirstat_job::settings::Format;
+
 use weirstat_job::{Job, JobFile, Topic};
 use weirstat_kafka::Cluster;
 use weirstat_record::Reason;
@@ -18,12 +18,8 @@ use crate::{Usage, cli, load, supervisor};
 
 pub fn on_kafka(arguments: &cli::Run) -> Result<()> {
     let file = load::jobs(&arguments.jobs)?;
-    if let Some(job) = file.jobs.iter().find(|job| job.sources.iter().any(|source| source.format == Some(Format::Csv)))
-    {
-        bail!(Usage(format!(
-            "job `{}` has `format: csv`, which needs a file with a header; a topic must hold JSON",
-            job.name
-        )));
+    if let Some((job, why)) = file.jobs.iter().find_map(|job| Some((job, job.unfit_for_kafka()?))) {
+        bail!(Usage(format!("job `{}` {why}", job.name)));
     }
     let cluster = Cluster::new(load::connection(&file)?).map_err(Usage)?;
     let JobFile { mut jobs, http, .. } = file;

@@ -1,5 +1,6 @@
 //! Where a file run's output goes: outputs to stdout, rejects to stderr, and any topic to a file.
 
+mod bar;
 mod table;
 
 use std::fs::File;
@@ -12,6 +13,7 @@ use weirstat_files::Sink;
 use weirstat_job::{Job, Topic};
 use weirstat_record::{Envelope, excerpt};
 
+pub use bar::bar;
 pub use table::Tables;
 
 const REJECT_EXCERPT_BYTES: usize = 1024;

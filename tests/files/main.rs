@@ -1,11 +1,22 @@
 //! The `weirstat` command on files.
 
+mod binary_formats;
+mod chains;
+mod changes;
 mod command_line;
+mod distributions;
 mod docs;
 mod formats;
 mod job_files;
 mod memory;
+mod mining;
+mod network;
+mod ordered;
+mod ordered_windows;
+mod profile;
+mod questions;
 mod records;
+mod saved_files;
 #[path = "../support/mod.rs"]
 mod support;
 mod textbook;

@@ -1,11 +1,15 @@
 //! The services' algorithms, in this process: their laws, and their bounds against exact answers.
 
 mod bounds;
+mod distributions;
+mod join_sizes;
 mod laws;
 mod lists;
+mod mining;
 mod sampling;
 #[path = "../support/mod.rs"]
 mod support;
+mod weights;
 
 use std::sync::Arc;
 
@@ -35,7 +39,7 @@ impl Bench {
 
     fn event<'a>(reader: &'a mut json::Reader, input: usize, offset: usize, record: &'a str) -> Event<'a> {
         let (record, offset) = (reader.read(record.as_bytes(), &NoEnvelope).unwrap(), offset as i64);
-        Event { record, input, time: offset / 3, sequence: 0, partition: 0, offset }
+        Event { record, input, time: offset / 3, sequence: 0, partition: 0, offset, factor: 1.0 }
     }
 
     fn update(&mut self, synopsis: &mut Synopsis, input: usize, offset: usize, record: &str) {

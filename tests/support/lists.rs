@@ -45,7 +45,9 @@ impl Filter {
     pub fn passes(&mut self, key: &str) -> bool {
         let text = format!(r#"{{"key":"{key}"}}"#);
         let record = self.reader.read(text.as_bytes(), &NoEnvelope).unwrap();
-        self.gate.passes(&Event { record, input: 0, time: 0, sequence: 0, partition: 0, offset: 0 }).unwrap()
+        self.gate
+            .passes(&Event { record, input: 0, time: 0, sequence: 0, partition: 0, offset: 0, factor: 1.0 })
+            .unwrap()
     }
 
     /// The share of these addresses that pass.

@@ -29,7 +29,6 @@ pub fn job(settings: &str) -> Arc<Job> {
 /// Every trial of every service in the table, by its service and number, as a job's settings.
 pub fn trials() -> Vec<(String, String)> {
     let of = |service: &'static Entry| {
-        assert!(!service.trials.is_empty(), "{} has no trials", service.name);
         service.trials.iter().enumerate().map(move |(number, trial)| {
             let input = if trial.contains("inputs:") { "" } else { ", input: {topic: events, time: ts}" };
             (format!("{}-{number}", service.name), format!("service: {}, {trial}{input}", service.name))

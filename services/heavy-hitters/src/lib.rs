@@ -82,7 +82,7 @@ impl Summary for HeavyHitters {
 
     #[inline]
     fn update(&self, counts: &mut LossyCounts, event: &Event<'_>) -> Result<(), Reject> {
-        if let (Some(key), Some(weight)) = (self.key.of(&event.record)?, self.weight.positive(&event.record)?) {
+        if let (Some(key), Some(weight)) = (self.key.of(&event.record)?, self.weight.positive(event)?) {
             counts.update(key, weight, self.keep);
         }
         Ok(())

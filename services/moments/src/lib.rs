@@ -46,7 +46,7 @@ impl Service for Settings {
         let shape = Shape::for_error(self.error.0).ok_or_else(|| {
             Problem::new("error", format!("{} is too small; the least for moments is {}", self.error.0, ams::MIN_ERROR))
         })?;
-        let sides = match &std::mem::take(&mut job.inputs)[..] {
+        let sides = match &job.take_inputs(&["field", "weight"])?[..] {
             [] => vec![self.side(None, job)?],
             inputs @ [_, _] => {
                 let side = |(index, input): (usize, &NamedInput)| {
@@ -84,7 +84,7 @@ impl Summary for Moments {
     #[inline]
     fn update(&self, sketches: &mut [Sketch; 2], event: &Event<'_>) -> Result<(), Reject> {
         let (key, weight) = &self.sides[event.input];
-        if let (Some(key), Some(weight)) = (key.of(&event.record)?, weight.signed(&event.record)?) {
+        if let (Some(key), Some(weight)) = (key.of(&event.record)?, weight.signed(event)?) {
             sketches[event.input].update(key, weight, self.shape);
         }
         Ok(())

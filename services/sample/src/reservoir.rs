@@ -60,7 +60,7 @@ impl Summary for Reservoirs {
 
     #[inline]
     fn update(&self, reservoir: &mut Reservoir, event: &Event<'_>) -> Result<(), Reject> {
-        if let Some(weight) = self.weight.positive(&event.record)? {
+        if let Some(weight) = self.weight.positive(event)? {
             let wait = -uniform(event.random(self.seed)).ln() / weight.to_f64();
             self.offer(reservoir, wait.to_bits(), || event.record.to_json().into());
         }

@@ -12,11 +12,12 @@ mod status;
 mod stored;
 mod worker;
 
-pub use cell::Partial;
+pub use cell::{Cell, Group, Partial};
 pub use fold::{Fold, Incoming, Progress};
 pub use merge::Merge;
 pub use outbox::{Outbox, Outgoing, headers};
 pub use status::{Firing, Gauge, Monitor, Outcome, Snapshot, Status, Tally};
 #[cfg(fuzzing)]
 pub use stored::decode_as_each_stored_type;
+pub use stored::{Unreadable, history};
 pub use worker::{Interrupt, Log, Message, Options, Partition, Reach, TopicInfo, Worker};

@@ -33,6 +33,7 @@ const FUNCTIONS: &[(&str, RangeInclusive<usize>, Function)] = &[
     ("epoch(time)", 1..=1, Strict(epoch)),
     ("floor(number)", 1..=1, Strict(|args, _| whole(args[0], f64::floor))),
     ("geohash(latitude, longitude, length)", 3..=3, Strict(geohash)),
+    ("input()", 0..=0, Strict(|_, record| Ok(record.input.map_or(Value::Null, Value::Text)))),
     ("ip_prefix(address, bits)", 2..=2, Strict(ip_prefix)),
     ("kafka_header('name')", 1..=1, Strict(|args, record| utf8(record.envelope.header(text(args[0], record))))),
     ("kafka_key()", 0..=0, Strict(|_, record| utf8(record.envelope.key()))),

@@ -11,7 +11,7 @@ mod syntax;
 use weirstat_record::{Fields, Number, Record, Reject, Value};
 
 use eval::Node;
-pub use syntax::{UNCLOSED, canonical, split_alias, split_call};
+pub use syntax::{UNCLOSED, canonical, conjuncts, split_alias, split_call, split_equality};
 
 #[derive(Clone, Debug)]
 pub struct Expr {

@@ -136,3 +136,23 @@ pub fn split_call(source: &str) -> Option<(String, &str)> {
     });
     is_one_call.then(|| (name.trim().to_lowercase(), argument))
 }
+
+/// The terms of `a AND b AND c`, each as an expression of its own.
+pub fn conjuncts(source: &str) -> Result<Vec<String>, String> {
+    let whole = parse(source)?;
+    let (mut waiting, mut terms) = (vec![&whole], Vec::new());
+    while let Some(term) = waiting.pop() {
+        match term {
+            ast::Expr::Nested(inner) => waiting.push(inner),
+            ast::Expr::BinaryOp { left, op: ast::BinaryOperator::And, right } => waiting.extend([&**right, left]),
+            _ => terms.push(term.to_string()),
+        }
+    }
+    Ok(terms)
+}
+
+/// The two sides of `a = b`.
+pub fn split_equality(source: &str) -> Option<[String; 2]> {
+    let ast::Expr::BinaryOp { left, op: ast::BinaryOperator::Eq, right } = &parse(source).ok()? else { return None };
+    Some([left.to_string(), right.to_string()])
+}

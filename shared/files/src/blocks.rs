@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind, Read};
 use std::sync::Arc;
 
+use weirstat_formats::Layout;
 use weirstat_record::{MAX_RECORD_BYTES, csv};
 
 use crate::header::{self, Header, MAX_TITLE_LINES, is_blank, next_row};
@@ -23,6 +24,10 @@ pub struct Block {
 }
 
 impl Block {
+    pub fn layout(&self) -> Layout {
+        self.header.as_ref().map_or(Layout::Json, |header| Layout::Csv(header.table.clone()))
+    }
+
     /// Visits each record with its line number.
     #[inline]
     pub fn for_each(&self, mut visit: impl FnMut(i64, &[u8])) {

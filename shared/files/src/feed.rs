@@ -1,4 +1,4 @@
-//! Which file is read for which job.
+//! Opens files, one after another.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -6,8 +6,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use weirstat_job::settings::Format;
-use weirstat_job::{Job, Topic};
+use weirstat_job::Job;
+use weirstat_job::input::Format;
 
 use crate::Error;
 use crate::blocks::{Block, Blocks};
@@ -81,6 +81,17 @@ pub struct Chain {
 }
 
 impl Chain {
+    pub fn new(readers: Vec<Reader>, jobs: &[Arc<Job>]) -> Self {
+        let format = readers.iter().find_map(|&(job, source)| jobs[job].sources[source].format);
+        let wanted =
+            readers.iter().flat_map(|(job, _)| jobs[*job].fields.paths()).map(|path| path.column_name()).collect();
+        Self { readers, format, wanted, waiting: VecDeque::new(), open: None }
+    }
+
+    pub fn push(&mut self, feed: u32, origin: Origin) {
+        self.waiting.push_back((feed, origin));
+    }
+
     pub fn next(&mut self, spare: Vec<u8>) -> Result<Option<Block>, Error> {
         let mut spare = Some(spare);
         loop {
@@ -94,63 +105,4 @@ impl Chain {
             self.open = Some(Blocks::open(feed, origin, is_csv.then_some(&self.wanted))?);
         }
     }
-}
-
-pub fn chains(jobs: &[Arc<Job>], feeds: Vec<Feed>) -> Result<Vec<Chain>, Error> {
-    let readers =
-        || jobs.iter().enumerate().flat_map(|(at, job)| (0..job.sources.len()).map(move |source| (at, source)));
-    let source = |&(job, source): &Reader| &jobs[job].sources[source];
-    let named: Vec<_> = feeds.iter().filter_map(|feed| feed.topic.clone()).collect();
-    let is_written = |topic: &str| jobs.iter().any(|job| job.writes(topic).is_some());
-
-    let mut chains = Vec::<Chain>::new();
-    for (index, Feed { topic, origin }) in feeds.into_iter().enumerate() {
-        let reads =
-            |name: &String| topic.as_ref().map_or(!is_written(name) && !named.contains(name), |topic| topic == name);
-        let readers: Vec<_> = readers().filter(|reader| reads(&source(reader).topic)).collect();
-        if readers.is_empty() {
-            return Err(Error::Usage(format!("no job reads {}, as every input has a file of its own", origin.name())));
-        }
-        if let Origin::Path(path) = &origin {
-            path.metadata().map_err(|error| Error::Usage(format!("cannot read {}: {error}", path.display())))?;
-        }
-        if !chains.iter().any(|chain| chain.readers == readers) {
-            let format = readers.iter().find_map(|reader| source(reader).format);
-            let wanted =
-                readers.iter().flat_map(|(job, _)| jobs[*job].fields.paths()).map(|path| path.column_name()).collect();
-            chains.push(Chain { readers: readers.clone(), format, wanted, waiting: VecDeque::new(), open: None });
-        }
-        chains
-            .iter_mut()
-            .find(|chain| chain.readers == readers)
-            .expect("it is there")
-            .waiting
-            .push_back((index as u32, origin));
-    }
-    for reader in readers() {
-        let (job, topic) = (&jobs[reader.0], &source(&reader).topic);
-        if !is_written(topic) && !chains.iter().any(|chain| chain.readers.contains(&reader)) {
-            return Err(Error::Usage(format!(
-                "job `{}` reads `{topic}`; add --input {topic}=PATH, or choose jobs with --job",
-                job.name
-            )));
-        }
-        if !job.windows.is_whole_stream() && !has_time(jobs, reader) {
-            return Err(Error::Usage(format!(
-                "job `{}` has a window, and a file has no timestamps; set `time` in its input",
-                job.name
-            )));
-        }
-    }
-    Ok(chains)
-}
-
-/// Whether each record of a source has a time of its own, or gets one from the job that passed it on.
-fn has_time(jobs: &[Arc<Job>], (job, source): Reader) -> bool {
-    let topic = &jobs[job].sources[source].topic;
-    let passes_time = |(at, earlier): (usize, &Arc<Job>)| {
-        earlier.writes(topic).is_some_and(|role| role != Topic::Rejects) && has_time(jobs, (at, 0))
-    };
-    jobs[job].inputs.iter().all(|input| input.source != source || input.time.is_some())
-        || jobs[..job].iter().enumerate().any(passes_time)
 }

@@ -7,6 +7,7 @@ mod header;
 mod list;
 mod merges;
 mod pipeline;
+mod routes;
 mod stream;
 
 use std::fmt;
@@ -58,7 +59,7 @@ pub fn run(
     stop: &AtomicBool,
 ) -> Result<(), Error> {
     let is_stream = feeds.iter().any(|feed| feed.origin.is_stream());
-    let chains = feed::chains(jobs, feeds)?;
+    let chains = routes::chains(jobs, feeds)?;
     let mut merges = merges::Merges::new(jobs, monitors, &chains, sink);
     let pipeline =
         if is_stream { stream::run(jobs, chains, &mut merges, stop)? } else { batch::run(jobs, chains, &mut merges)? };

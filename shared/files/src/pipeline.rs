@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use weirstat_engine::{Fold, Incoming, Outbox, Partial, Progress};
+use weirstat_formats::Layout;
 use weirstat_job::Job;
 use weirstat_record::NoEnvelope;
 use weirstat_record::time::{self, Time};
@@ -32,9 +33,9 @@ impl Pipeline {
     }
 
     fn read_as(&mut self, (job, source): Reader, block: Option<&Block>) {
-        let (feed, table) = block.and_then(|block| Some((block.feed, &block.header.as_ref()?.table))).unzip();
+        let feed = block.map(|block| block.feed);
         if std::mem::replace(&mut self.tables[job][source], feed) != feed {
-            self.folds[job].read_as(source, table);
+            self.folds[job].read_as(source, Some(&block.map_or(Layout::Json, Block::layout)));
         }
     }
 

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use serde_json::{Map, Value as Json};
 use weirstat_record::Step;
-use weirstat_record::time::{self, SECOND};
-use weirstat_service::{Builder, Entry, Expr, ListSource, NamedInput, Problem, Sql, Work, parse_settings};
+use weirstat_record::time::SECOND;
+use weirstat_service::{Builder, Entry, Expr, ListSource, Problem, Sql, Work, parse_settings};
 
-use crate::settings::{self, Common};
+use crate::settings::Common;
 use crate::standing::{record_shape, result_shape};
-use crate::{Budget, Input, Job, Size, Source, Standing, Windows, meaning, reference};
+use crate::{Budget, Job, Size, Standing, Windows, input, meaning, reference};
 
 /// What a job takes from the file around it.
 pub struct Context<'a> {
@@ -37,11 +37,11 @@ pub fn compile(name: &str, settings: &Map<String, Json>, context: &Context<'_>) 
     }
     let service = find_service(settings, context.services)?;
     let (common, own) = split(settings, Some(service))?;
-    let declared = declared_inputs(&common)?;
+    let declared = input::declared(&common)?;
 
     let mut builder = Builder::default();
     builder.has_where = common.condition.is_some() || declared.iter().any(|(_, input)| input.condition.is_some());
-    builder.inputs = common.inputs.iter().map(|(name, input)| named_input(name, input)).collect();
+    builder.inputs = common.inputs.iter().map(|(name, input)| input::named(name, input)).collect();
     let mut work = (service.build)(&own, &mut builder)?;
     if !builder.inputs.is_empty() {
         return Err(Problem::new("inputs", format!("`{}` reads one `input`", service.name)));
@@ -56,14 +56,14 @@ pub fn compile(name: &str, settings: &Map<String, Json>, context: &Context<'_>) 
     let select = common.select.iter().map(column).collect::<Result<_, Problem>>()?;
     let shape = match &work {
         Work::Summarize(summary) => Some(result_shape(&**summary, groups.iter().map(|(name, _)| name))),
-        Work::Pass { .. } => (!common.select.is_empty()).then(|| record_shape(common.select.keys())),
+        _ => (!common.select.is_empty()).then(|| record_shape(common.select.keys())),
     };
     let standing = Standing::new(&common, &windows, shape.as_ref())?;
     for when in common.alerts.values().filter(|_| shape.is_none()) {
         // The output is the input, so a field that never appears there is reported as any other.
         builder.optional("alerts", when.when.as_ref())?;
     }
-    let (sources, inputs) = inputs(&declared, common.condition.as_ref(), &mut builder)?;
+    let (sources, inputs) = input::compile(&declared, common.condition.as_ref(), &mut builder, context.folder)?;
 
     let full_name = format!("{}.{name}", context.name_prefix);
     let job = Job {
@@ -87,6 +87,7 @@ pub fn compile(name: &str, settings: &Map<String, Json>, context: &Context<'_>) 
         shards: common.shards.map(|shards| shards.get().into()),
         meaning: Json::from(meaning::of(service, settings, matches!(work, Work::Summarize(_)))?).to_string(),
         windows,
+        history: Vec::new(),
         work,
     };
     refuse_what_cannot_fit(&job)?;
@@ -97,7 +98,7 @@ pub fn is_name(name: &str, punctuation: &[char], longest: usize) -> bool {
     (1..=longest).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(&c))
 }
 
-fn check_topic(setting: &str, name: &str) -> Result<(), Problem> {
+pub fn check_topic(setting: &str, name: &str) -> Result<(), Problem> {
     if is_name(name, &['-', '_', '.'], 249) {
         return Ok(());
     }
@@ -119,55 +120,6 @@ fn find_service(settings: &Map<String, Json>, services: &[Entry]) -> Result<Entr
     let name = name.as_str().map_or_else(|| name.to_string(), str::to_owned);
     let found = services.iter().find(|service| service.name == name).copied();
     found.ok_or_else(|| Problem::new("service", Problem::unknown("service", &name, names())))
-}
-
-fn named_input(name: &str, input: &settings::Input) -> NamedInput {
-    NamedInput { name: name.to_owned(), field: input.field.clone(), weight: input.weight.clone() }
-}
-
-/// Each input with the path of its settings.
-fn declared_inputs(common: &Common) -> Result<Vec<(String, &settings::Input)>, Problem> {
-    match (&common.input, common.inputs.is_empty()) {
-        (Some(input), true) if input.field.is_some() || input.weight.is_some() => {
-            Err(Problem::new("input", "`field` and `weight` belong beside `input`, not in it"))
-        }
-        (Some(input), true) => Ok(vec![("input".to_owned(), input)]),
-        (None, false) => Ok(common.inputs.iter().map(|(name, input)| (format!("inputs.{name}"), input)).collect()),
-        (Some(_), false) => Err(Problem::new("inputs", "set `input` or `inputs`, not both")),
-        (None, true) => Err(Problem::new("", "`input` must be set, such as input: {topic: events, time: time}")),
-    }
-}
-
-fn inputs(
-    declared: &[(String, &settings::Input)],
-    condition: Option<&Sql>,
-    builder: &mut Builder,
-) -> Result<(Vec<Source>, Vec<Input>), Problem> {
-    let condition = builder.optional("where", condition)?;
-    let (mut sources, mut inputs) = (Vec::<Source>::new(), Vec::new());
-    for (index, (place, input)) in declared.iter().enumerate() {
-        check_topic(&format!("{place}.topic"), &input.topic)?;
-        let source = sources.iter().position(|source| source.topic == input.topic).unwrap_or(sources.len());
-        if source == sources.len() {
-            let (format, start, on_gap) = (input.format, input.start, input.on_gap);
-            sources.push(Source { topic: input.topic.clone(), format, start, on_gap });
-        }
-        let mut own = |name, sql| builder.for_input(index, |builder| builder.optional(&format!("{place}.{name}"), sql));
-        let (time, own_condition) = (own("time", input.time.as_ref())?, own("where", input.condition.as_ref())?);
-        let required = builder.required.iter().filter(|(of, _)| of.is_none_or(|of| of == index));
-        let mut required: Vec<_> = required.map(|(_, slot)| *slot).collect();
-        required.sort_unstable();
-        required.dedup();
-        inputs.push(Input {
-            source,
-            time,
-            time_parser: time::Parser::new(input.time_unit, input.time_zone.0.clone()),
-            null_values: input.null_values.iter().map(|null| null.0.clone()).collect(),
-            conditions: own_condition.into_iter().chain(condition.clone()).collect(),
-            required,
-        });
-    }
-    Ok((sources, inputs))
 }
 
 fn groups(common: &Common, builder: &mut Builder) -> Result<Vec<(String, Expr)>, Problem> {

@@ -1,8 +1,7 @@
-use weirstat_record::{Fields, time, time::Time};
+use weirstat_record::{Fields, time::Time};
 use weirstat_service::{AnySummary, Entry, Expr, ListSource, Work};
 
-use crate::settings::{Format, OnGap, Start};
-use crate::{Standing, Windows, meaning};
+use crate::{Input, Level, Source, Standing, Windows, meaning};
 
 /// A job, compiled and ready to run anywhere.
 pub struct Job {
@@ -17,6 +16,8 @@ pub struct Job {
     pub fields: Fields,
     pub groups: Vec<(String, Expr)>,
     pub windows: Windows,
+    /// Finest first.
+    pub history: Vec<Level>,
     pub work: Work,
     pub select: Vec<(String, Expr)>,
     pub standing: Standing,
@@ -31,26 +32,6 @@ pub struct Job {
     pub meaning: String,
 }
 
-/// A topic that one or more of a job's inputs read.
-pub struct Source {
-    pub topic: String,
-    pub format: Option<Format>,
-    pub start: Start,
-    pub on_gap: OnGap,
-}
-
-pub struct Input {
-    /// Its place in [`Job::sources`].
-    pub source: usize,
-    pub time: Option<Expr>,
-    pub time_parser: time::Parser,
-    pub null_values: Vec<String>,
-    /// The input's own `where` and the job's.
-    pub conditions: Vec<Expr>,
-    /// The slots of the fields that it is expected to have.
-    pub required: Vec<usize>,
-}
-
 /// A topic by its role in a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Topic {
@@ -61,6 +42,8 @@ pub enum Topic {
     Output,
     Rejects,
     Blocked,
+    Predictions,
+    History,
 }
 
 /// The job's `memory`, and how it is shared out.
@@ -94,8 +77,18 @@ impl Job {
     pub fn summary(&self) -> Option<&dyn AnySummary> {
         match &self.work {
             Work::Summarize(summary) => Some(&**summary),
-            Work::Pass { .. } => None,
+            _ => None,
         }
+    }
+
+    /// Whether a record with no time is of no use to it.
+    pub fn needs_time(&self) -> bool {
+        !self.windows.is_whole_stream()
+    }
+
+    /// Why it runs on files only, as the rest of a sentence about it.
+    pub fn unfit_for_kafka(&self) -> Option<String> {
+        self.sources.iter().find_map(Source::unfit_for_kafka)
     }
 
     /// The topic's name, if this job has such a topic.
@@ -107,6 +100,7 @@ impl Job {
             (Topic::Exchange, _) if self.summary().is_some() => own("exchange"),
             (Topic::State, _) => own("state"),
             (Topic::Output, _) => self.output.clone(),
+            (Topic::History, _) if !self.history.is_empty() => own("history"),
             (Topic::Rejects, _) => own("rejects"),
             (Topic::Blocked, _) if matches!(self.work, Work::Pass { keep_blocked: true, .. }) => own("blocked"),
             _ => None,

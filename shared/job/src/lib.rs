@@ -3,6 +3,8 @@
 mod compile;
 mod document;
 mod file;
+mod history;
+pub mod input;
 mod job;
 mod meaning;
 pub mod reference;
@@ -10,9 +12,13 @@ pub mod settings;
 mod standing;
 mod units;
 mod windows;
+mod wiring;
 
 pub use file::{FileError, JobFile};
-pub use job::{Budget, Input, Job, Source, Topic};
+pub use history::Level;
+pub use input::{Input, Source};
+pub use job::{Budget, Job, Topic};
 pub use standing::{Alert, Standing};
-pub use units::{Size, Span};
+pub use units::Size;
+pub use weirstat_service::Span;
 pub use windows::Windows;

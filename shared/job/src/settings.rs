@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::num::{NonZeroU16, NonZeroUsize};
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use weirstat_record::time::{HOUR, Unit};
-use weirstat_service::{Columns, Sql};
+use weirstat_record::time::HOUR;
+use weirstat_service::{Columns, Span, Sql};
 
-use crate::units::{Scalar, Size, Span, Zone};
+use crate::input;
+use crate::units::{Scalar, Size, Zone};
 
 /// A job file.
 #[derive(Deserialize, JsonSchema)]
@@ -56,6 +58,10 @@ impl Default for Kafka {
 pub struct Http {
     /// An address and port. By default 127.0.0.1:9464, or the next port that is free.
     pub listen: Option<SocketAddr>,
+    /// What the web page and the API ask for. Off loopback they are served only if there is one.
+    pub token: Option<Scalar>,
+    /// A file that holds the token.
+    pub token_file: Option<PathBuf>,
 }
 
 /// Settings that every job has.
@@ -66,10 +72,10 @@ pub(crate) struct Common {
     /// Which service runs the job.
     pub service: String,
     /// What the job reads.
-    pub input: Option<Input>,
+    pub input: Option<input::Settings>,
     /// Several inputs by name, for the services that take them.
     #[serde(default)]
-    pub inputs: BTreeMap<String, Input>,
+    pub inputs: BTreeMap<String, input::Settings>,
     /// Use only records for which this is true.
     #[serde(rename = "where")]
     pub condition: Option<Sql>,
@@ -119,67 +125,6 @@ fn an_hour() -> Span {
 
 fn default_memory() -> Size {
     Size(256 << 20)
-}
-
-/// What a job reads.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(rename = "input")]
-pub(crate) struct Input {
-    /// The topic. In a file run, the name that `--input TOPIC=PATH` refers to.
-    pub topic: String,
-    /// The field that holds the event time. By default the time that an earlier job put in the header, else the Kafka
-    /// timestamp.
-    pub time: Option<Sql>,
-    /// The unit of a time that is a number. By default the one that puts it between 1990 and 2100.
-    pub time_unit: Option<Unit>,
-    /// The zone of a time that names none.
-    #[serde(default)]
-    pub time_zone: Zone,
-    /// How records are written. By default a file's extension decides. A topic is always `json`.
-    #[serde(skip_serializing)]
-    pub format: Option<Format>,
-    /// Values that mean null, such as `[NA]`.
-    #[serde(default)]
-    pub null_values: Vec<Scalar>,
-    /// Where a new job begins.
-    #[serde(default, skip_serializing)]
-    #[schemars(extend("default" = "earliest"))]
-    pub start: Start,
-    /// What to do when unread offsets are gone. After `continue`, results that may lack records say `partial`.
-    #[serde(default, skip_serializing)]
-    #[schemars(extend("default" = "stop"))]
-    pub on_gap: OnGap,
-    /// Use only this input's records for which this is true.
-    #[serde(rename = "where")]
-    pub condition: Option<Sql>,
-    /// In `inputs`: this input's own `field`.
-    pub field: Option<Columns>,
-    /// In `inputs`: this input's own `weight`.
-    pub weight: Option<Sql>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    Json,
-    Csv,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Start {
-    #[default]
-    Earliest,
-    Latest,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum OnGap {
-    #[default]
-    Stop,
-    Continue,
 }
 
 /// Windows of event time. They are half-open and aligned to 1970.

@@ -8,10 +8,10 @@ use std::ops::{Range, RangeInclusive};
 
 use jiff::{ToSpan, civil};
 use weirstat_record::time::{self, DAY, Time, TimeZone};
-use weirstat_service::Problem;
+use weirstat_service::{Problem, Span};
 
 use crate::settings::Window;
-use crate::units::{Span, Zone};
+use crate::units::Zone;
 
 const MAX_PANES: i64 = 100_000;
 const EPOCH: civil::Date = civil::date(1970, 1, 1);

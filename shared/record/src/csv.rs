@@ -176,6 +176,6 @@ impl Reader {
         }
         self.arena.reset();
         let (unescaped, slots, table, arena) = (&self.unescaped, &self.slots, Some(&self.table), &self.arena);
-        Ok(Record { text, unescaped, slots, table, arena, envelope: &NoEnvelope, clock: None })
+        Ok(Record { text, unescaped, slots, table, arena, envelope: &NoEnvelope, clock: None, input: None })
     }
 }

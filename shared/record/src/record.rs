@@ -85,6 +85,8 @@ pub struct Record<'a> {
     pub envelope: &'a dyn Envelope,
     /// How its input spells times, if not in the default way.
     pub clock: Option<&'a Parser>,
+    /// The name of its input, if that is one of several.
+    pub input: Option<&'a str>,
 }
 
 impl<'a> Record<'a> {

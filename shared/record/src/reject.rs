@@ -8,10 +8,24 @@ pub enum Reason {
     BadTime,
     FutureTime,
     BadValue,
+    Late,
+    NoRoom,
+    TooManyPasses,
+    /// No fault of the record, and never counted: something needed to read it is down, so the job waits.
+    Unavailable,
 }
 
 impl Reason {
-    pub const ALL: [Self; 5] = [Self::Malformed, Self::TooLarge, Self::BadTime, Self::FutureTime, Self::BadValue];
+    pub const ALL: [Self; 8] = [
+        Self::Malformed,
+        Self::TooLarge,
+        Self::BadTime,
+        Self::FutureTime,
+        Self::BadValue,
+        Self::Late,
+        Self::NoRoom,
+        Self::TooManyPasses,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -20,6 +34,10 @@ impl Reason {
             Self::BadTime => "bad_time",
             Self::FutureTime => "future_time",
             Self::BadValue => "bad_value",
+            Self::Late => "late",
+            Self::NoRoom => "no_room",
+            Self::TooManyPasses => "too_many_passes",
+            Self::Unavailable => "unavailable",
         }
     }
 

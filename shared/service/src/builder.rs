@@ -1,7 +1,7 @@
 use bumpalo::collections::Vec as ArenaVec;
-use weirstat_record::{Fields, Record};
+use weirstat_record::{Fields, Path, Record, time};
 
-use crate::{Columns, Expr, Problem, Reject, Sql, Sum, Value};
+use crate::{Columns, Event, Expr, Problem, Reject, Sql, Sum, Value, Weighing, Within};
 
 /// One of a job's `inputs`, with the settings that are the service's to interpret.
 #[derive(Clone, Debug)]
@@ -9,6 +9,10 @@ pub struct NamedInput {
     pub name: String,
     pub field: Option<Columns>,
     pub weight: Option<Sql>,
+    pub key: Option<Columns>,
+    pub within: Option<Within>,
+    pub optional: bool,
+    pub table: bool,
 }
 
 /// Compiles a job's expressions, and so learns which fields it reads.
@@ -17,7 +21,12 @@ pub struct Builder {
     pub fields: Fields,
     /// Slots that an input is expected to have; with no input named, every input.
     pub required: Vec<(Option<usize>, usize)>,
-    /// A service that reads several inputs takes these. If it leaves them, the job is refused.
+    /// Those of them that it is enough for one input to have.
+    pub required_somewhere: Vec<usize>,
+    pub weighing: Option<Weighing>,
+    /// How the first input spells times, for records that a service makes up of several.
+    pub clock: Option<time::Parser>,
+    /// If the service does not [take](Self::take_inputs) these, the job is refused.
     pub inputs: Vec<NamedInput>,
     pub has_where: bool,
     current_input: Option<usize>,
@@ -30,6 +39,40 @@ impl Builder {
         let compiled = compile(self);
         self.current_input = None;
         compiled
+    }
+
+    /// Compiles settings that apply to every input, though only some may have the fields that they name.
+    pub fn for_any_input<T>(&mut self, compile: impl FnOnce(&mut Self) -> T) -> T {
+        let before = self.required.len();
+        let compiled = compile(self);
+        self.required_somewhere.extend(self.required[before..].iter().map(|(_, slot)| *slot));
+        compiled
+    }
+
+    /// The job's `inputs`, by name; none if it has one `input`. They may set only the settings that are `used`.
+    pub fn take_inputs(&mut self, used: &[&str]) -> Result<Vec<NamedInput>, Problem> {
+        for input in &self.inputs {
+            let NamedInput { name, field, weight, key, within, optional, table } = input;
+            let settings = [
+                ("field", field.is_some()),
+                ("weight", weight.is_some()),
+                ("key", key.is_some()),
+                ("within", within.is_some()),
+                ("optional", *optional),
+                ("table", *table),
+            ];
+            if let Some((setting, _)) = settings.iter().find(|(setting, set)| *set && !used.contains(setting)) {
+                return Err(Problem::new(setting, "it does not apply to this service").under(name).under("inputs"));
+            }
+        }
+        Ok(std::mem::take(&mut self.inputs))
+    }
+
+    /// The slot of a field. If it is `required`, its absence from a whole input suggests a typo.
+    pub fn field(&mut self, path: Path, required: bool) -> usize {
+        let slot = self.fields.slot(path);
+        self.required.extend(required.then_some((self.current_input, slot)));
+        slot
     }
 
     pub fn expr(&mut self, setting: &str, source: &str) -> Result<Expr, Problem> {
@@ -87,30 +130,31 @@ impl Key {
 /// Beyond this, the square of a total weight might not be finite.
 const MAX_WEIGHT: f64 = 1e100;
 
-/// How much a record counts for; 1 if the job does not say.
+/// How much a record counts for, its [factor](Event::factor) included; 1 if the job does not say.
 #[derive(Clone, Debug)]
 pub struct Weight(Option<Expr>);
 
 impl Weight {
     #[inline]
-    pub fn signed(&self, record: &Record<'_>) -> Result<Option<Sum>, Reject> {
-        self.within(-MAX_WEIGHT, "a weight from -1e100 to 1e100", record)
+    pub fn signed(&self, event: &Event<'_>) -> Result<Option<Sum>, Reject> {
+        self.within(-MAX_WEIGHT, "a weight from -1e100 to 1e100", event)
     }
 
-    /// `None` for a weight of zero too, which adds nothing.
+    /// Refuses a negative `weight`, though a record that is taken back counts as one. `None` for zero too.
     #[inline]
-    pub fn positive(&self, record: &Record<'_>) -> Result<Option<Sum>, Reject> {
-        Ok(self.within(0.0, "a weight from 0 to 1e100", record)?.filter(|weight| *weight != Sum::ZERO))
+    pub fn positive(&self, event: &Event<'_>) -> Result<Option<Sum>, Reject> {
+        Ok(self.within(0.0, "a weight from 0 to 1e100", event)?.filter(|weight| *weight != Sum::ZERO))
     }
 
     #[inline]
-    fn within(&self, least: f64, wanted: &str, record: &Record<'_>) -> Result<Option<Sum>, Reject> {
-        let Some(expr) = &self.0 else { return Ok(Some(Sum::ONE)) };
-        match expr.number(record)? {
+    fn within(&self, least: f64, wanted: &str, event: &Event<'_>) -> Result<Option<Sum>, Reject> {
+        let Some(expr) = &self.0 else { return Ok(Some(event.factor.into())) };
+        match expr.number(&event.record)? {
             Some(weight) if !(least..=MAX_WEIGHT).contains(&weight.to_f64()) => {
                 Err(Value::Number(weight).is_not(wanted).at(expr.source()))
             }
-            weight => Ok(weight.map(Sum::from)),
+            weight if event.factor == 1.0 => Ok(weight.map(Sum::from)),
+            weight => Ok(weight.map(|weight| Sum::from(weight) * event.factor.into())),
         }
     }
 }

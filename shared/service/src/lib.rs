@@ -3,25 +3,33 @@
 //! A service is its settings, which implement [`Service`], and either a [`Summary`] that keeps a synopsis for
 //! each window and group or a [`Gate`] that lets records through. The engine does everything else.
 
+mod across;
 mod builder;
 mod figure;
 mod gate;
 mod problem;
+mod sequence;
 mod settings;
+mod span;
 mod summary;
 mod table;
 
+pub use across::*;
 pub use builder::{Builder, Key, NamedInput, Weight};
 pub use figure::{CONFIDENCE, EXACT_UP_TO, Estimate, Figure};
 pub use gate::{Gate, List, ListSource, Loading};
 pub use problem::{Problem, parse_settings};
-pub use settings::{Columns, Share, Sql, scalar_text};
-pub use summary::{AnySummary, Summary, Synopsis};
+pub use sequence::{AnySequence, Conduct, Emits, Emitted, Memo, Order, Output, Sequence, Step, Verdict};
+pub use settings::{Columns, Share, Sql, Within, scalar_text};
+pub use span::Span;
+pub use summary::{AnySummary, Question, Summary, Synopsis, Weighing};
 pub use table::{Entry, Service, Work};
 pub use weirstat_expr::Expr;
 pub use weirstat_record::{Number, Reject, Sum, Value};
 
-use weirstat_record::{Record, time::Time};
+pub use weirstat_record::time::Time;
+
+use weirstat_record::Record;
 
 /// A hash map that iterates in the same order in every run, so that a simulated failure can be repeated.
 pub type Map<K, V> = hashbrown::HashMap<K, V, foldhash::fast::FixedState>;
@@ -38,6 +46,8 @@ pub struct Event<'a> {
     pub partition: u32,
     /// In a file, the line.
     pub offset: i64,
+    /// How many records it stands for. It is 1 unless the job has a [`Weighing`].
+    pub factor: f64,
 }
 
 impl Event<'_> {

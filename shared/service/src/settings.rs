@@ -1,10 +1,13 @@
 //! Kinds of setting that several services have.
 
 use std::borrow::Cow;
+use std::num::NonZeroUsize;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
+
+use crate::Span;
 
 /// The text of a setting, which YAML may have taken for a number or a boolean.
 pub fn scalar_text(json: Json) -> Option<String> {
@@ -95,5 +98,44 @@ impl TryFrom<f64> for Share {
             return Ok(Self(share));
         }
         Err(format!("{share} is not above 0 and below 1; for 1%, write 0.01"))
+    }
+}
+
+/// How far apart the records of a join may be.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Json", into = "Json")]
+pub enum Within {
+    /// It may be zero.
+    Time(Span),
+    Records(NonZeroUsize),
+}
+
+impl TryFrom<Json> for Within {
+    type Error = String;
+
+    fn try_from(json: Json) -> Result<Self, String> {
+        let Json::Object(map) = &json else { return Span::or_zero(json).map(Self::Time) };
+        let count =
+            map.get("records").filter(|_| map.len() == 1).and_then(|count| NonZeroUsize::deserialize(count).ok());
+        count.map(Self::Records).ok_or_else(|| format!("{json} is not a length of time, or such as {{records: 100}}"))
+    }
+}
+
+impl From<Within> for Json {
+    fn from(within: Within) -> Self {
+        match within {
+            Within::Time(span) => span.to_string().into(),
+            Within::Records(count) => serde_json::json!({ "records": count }),
+        }
+    }
+}
+
+impl JsonSchema for Within {
+    fn schema_name() -> Cow<'static, str> {
+        "reach".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": ["string", "object"] })
     }
 }

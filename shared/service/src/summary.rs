@@ -6,20 +6,40 @@ use serde_json::Value as Json;
 
 use crate::{Event, Reject};
 
+/// Why a job's events have a [factor](Event::factor) other than 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Weighing {
+    /// A `half_life`. Factors are from 2^-1000 to 2^32, and synopses are [scaled](Summary::scale).
+    Decay,
+    /// `changes`. A factor of -1 takes back an event, which may be in a synopsis that is yet to be merged.
+    Retraction,
+    /// `shed`. An event that was kept with a chance of one in n has the factor n.
+    Shedding,
+}
+
+/// What is asked of a synopsis afterwards, besides what its job asks.
+#[derive(Clone, Copy, Default)]
+pub struct Question<'a> {
+    pub key: Option<&'a str>,
+    pub quantiles: Option<&'a [f64]>,
+    /// Which of its [records](Summary::records) count.
+    pub keeps: Option<&'a dyn Fn(&str) -> bool>,
+}
+
 /// A job that keeps a synopsis for each window and group.
 ///
 /// The laws, which the tests check for every service in the table: however events are split among synopses, and
 /// in whatever order those are merged, saved and restored, the answers [`agree`](Self::agree).
 pub trait Summary: Send + Sync + 'static {
     /// The default is the synopsis of no events. Its serialized form is stored state.
-    type Synopsis: Clone + Default + Send + Serialize + DeserializeOwned + 'static;
+    type Synopsis: Clone + Default + Send + Sync + Serialize + DeserializeOwned + 'static;
 
     /// On an error, `synopsis` is untouched.
     fn update(&self, synopsis: &mut Self::Synopsis, event: &Event<'_>) -> Result<(), Reject>;
 
     fn merge(&self, synopsis: &mut Self::Synopsis, other: &Self::Synopsis);
 
-    /// The `result` of an output.
+    /// The `result` of an output. One that a limit has cut short ends with the member `"partial": true`.
     fn answer(&self, synopsis: &Self::Synopsis) -> impl Serialize;
 
     /// Asked after every update, so it must be quick.
@@ -35,10 +55,43 @@ pub trait Summary: Send + Sync + 'static {
     fn agree(&self, _one: &Json, _other: &Json) -> bool {
         false
     }
+
+    /// Whether it gives honest answers under this weighing. If not, the job is refused.
+    fn allows(&self, _weighing: Weighing) -> bool {
+        false
+    }
+
+    /// For [`Weighing::Decay`]: multiplies the factor of every event so far by this one, from 0 to 1.
+    fn scale(&self, _synopsis: &mut Self::Synopsis, _factor: f64) {}
+
+    /// For [`Weighing::Shedding`]: the answer with bounds that allow for factors of up to `largest`, which is over 1.
+    fn answer_sampled(&self, synopsis: &Self::Synopsis, _largest: f64) -> Json {
+        serde_json::json!(self.answer(synopsis))
+    }
+
+    /// Whether events must come in time order, and the `other` of a merge hold later ones. The laws then hold only so.
+    fn needs_order(&self) -> bool {
+        false
+    }
+
+    /// The answer to a question, or `None` if it cannot be asked of this service.
+    fn ask(&self, _synopsis: &Self::Synopsis, _question: &Question<'_>) -> Option<Json> {
+        None
+    }
+
+    /// The records that a sample holds, as JSON. `None` for other services.
+    fn records<'a>(&self, _synopsis: &'a Self::Synopsis) -> Option<Vec<&'a str>> {
+        None
+    }
+
+    /// The synopsis in a form that other tools read, if there is one.
+    fn export(&self, _synopsis: &Self::Synopsis) -> Option<Vec<u8>> {
+        None
+    }
 }
 
 /// The synopsis of some service. Only the summary that made it can read it.
-pub struct Synopsis(Box<dyn Any + Send>);
+pub struct Synopsis(Box<dyn Any + Send + Sync>);
 
 impl Synopsis {
     #[inline]
@@ -66,6 +119,13 @@ pub trait AnySummary: Send + Sync {
     fn full_bytes(&self) -> usize;
     fn accuracy(&self) -> String;
     fn agree(&self, one: &Json, other: &Json) -> bool;
+    fn allows(&self, weighing: Weighing) -> bool;
+    fn scale(&self, synopsis: &mut Synopsis, factor: f64);
+    fn answer_sampled(&self, synopsis: &Synopsis, largest: f64) -> Json;
+    fn needs_order(&self) -> bool;
+    fn ask(&self, synopsis: &Synopsis, question: &Question<'_>) -> Option<Json>;
+    fn records<'a>(&self, synopsis: &'a Synopsis) -> Option<Vec<&'a str>>;
+    fn export(&self, synopsis: &Synopsis) -> Option<Vec<u8>>;
 }
 
 impl<S: Summary> AnySummary for S {
@@ -114,6 +174,34 @@ impl<S: Summary> AnySummary for S {
 
     fn agree(&self, one: &Json, other: &Json) -> bool {
         equal_but_for_rounding(one, other) || Summary::agree(self, one, other)
+    }
+
+    fn allows(&self, weighing: Weighing) -> bool {
+        Summary::allows(self, weighing)
+    }
+
+    fn scale(&self, synopsis: &mut Synopsis, factor: f64) {
+        Summary::scale(self, synopsis.get_mut(), factor);
+    }
+
+    fn answer_sampled(&self, synopsis: &Synopsis, largest: f64) -> Json {
+        Summary::answer_sampled(self, synopsis.get(), largest)
+    }
+
+    fn needs_order(&self) -> bool {
+        Summary::needs_order(self)
+    }
+
+    fn ask(&self, synopsis: &Synopsis, question: &Question<'_>) -> Option<Json> {
+        Summary::ask(self, synopsis.get(), question)
+    }
+
+    fn records<'a>(&self, synopsis: &'a Synopsis) -> Option<Vec<&'a str>> {
+        Summary::records(self, synopsis.get())
+    }
+
+    fn export(&self, synopsis: &Synopsis) -> Option<Vec<u8>> {
+        Summary::export(self, synopsis.get())
     }
 }
 

@@ -3,7 +3,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
-use crate::{AnySummary, Builder, Gate, Problem, parse_settings};
+use crate::{AnySequence, AnySummary, Builder, Gate, Problem, parse_settings};
 
 /// A service's settings. Their doc comments are its page in the settings reference.
 pub trait Service: Serialize + DeserializeOwned + JsonSchema {
@@ -18,6 +18,7 @@ pub trait Service: Serialize + DeserializeOwned + JsonSchema {
 
 pub enum Work {
     Summarize(Box<dyn AnySummary>),
+    Sequence(Box<dyn AnySequence>),
     Pass {
         gate: Box<dyn Gate>,
         /// Whether records that the gate turns down go to the job's topic of blocked records.

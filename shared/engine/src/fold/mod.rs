@@ -9,9 +9,10 @@ mod reader;
 
 use std::sync::Arc;
 
+use weirstat_formats::Layout;
 use weirstat_job::{Job, Topic};
 use weirstat_record::time::Time;
-use weirstat_record::{Envelope, Reject, csv};
+use weirstat_record::{Envelope, Reject};
 use weirstat_service::{Event, List};
 
 use crate::{Outbox, Outcome, Partial, headers};
@@ -60,12 +61,12 @@ impl Fold {
         }
     }
 
-    /// From now on, reads a source's records as rows of this table, or with `None` as JSON.
-    pub fn read_as(&mut self, source: usize, table: Option<&csv::Table>) {
+    /// From now on, reads a source's records as a file lays them out, or with `None` as its topic does.
+    pub fn read_as(&mut self, source: usize, layout: Option<&Layout>) {
         let inputs = self.job.inputs.iter().zip(&mut self.readers);
         inputs
             .filter(|(input, _)| input.source == source)
-            .for_each(|(input, reader)| reader.read_as(&self.job, input, table));
+            .for_each(|(input, reader)| reader.read_as(&self.job, input, layout));
     }
 
     /// Gives the record one outcome for each input that reads its source, and returns its event time.
@@ -107,7 +108,7 @@ impl Fold {
         }
         let (time, partition, offset) = (time?, incoming.partition, incoming.offset);
         let sequence = if input.time.is_some() { 0 } else { (i64::from(partition) << 48) + offset };
-        let event = Event { record, input: index, time: time.unwrap_or(0), sequence, partition, offset };
+        let event = Event { record, input: index, time: time.unwrap_or(0), sequence, partition, offset, factor: 1.0 };
         match &mut self.pass {
             Some(pass) => pass.offer(job, &event, incoming, time, outbox),
             None => self.cells.update(job, &event, incoming.live).map(|()| Outcome::Used),

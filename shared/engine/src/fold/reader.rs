@@ -1,5 +1,6 @@
 //! Reads one input's records: their fields, their time, and which fields never appear.
 
+use weirstat_formats::Layout;
 use weirstat_job::{Input, Job};
 use weirstat_record::time::{self, HOUR, Time};
 use weirstat_record::{Reason, Record, Reject, csv, excerpt, json};
@@ -28,7 +29,8 @@ impl Reader {
         }
     }
 
-    pub fn read_as(&mut self, job: &Job, input: &Input, table: Option<&csv::Table>) {
+    pub fn read_as(&mut self, job: &Job, input: &Input, layout: Option<&Layout>) {
+        let table = if let Some(Layout::Csv(table)) = layout { Some(table) } else { None };
         let table = table.map(|table| csv::Table { null_values: input.null_values.clone(), ..table.clone() });
         self.csv = table.map(|table| csv::Reader::new(&job.fields, table));
     }
@@ -45,7 +47,7 @@ impl Reader {
             Some(csv) => csv.read(bytes)?,
             None => self.json.read(bytes, incoming.envelope)?,
         };
-        record.clock = Some(&input.time_parser);
+        (record.clock, record.input) = (Some(&input.time_parser), input.name.as_deref());
         if !self.sightings.unseen.is_empty() {
             self.sightings.note(&record);
         }
@@ -58,10 +60,10 @@ impl Reader {
                     .map(Some)
                     .map_err(|reject| reject.at(field.source()))
             }
-            None => match (stamp(incoming), job.windows.is_whole_stream()) {
-                (time, true) => Ok(time),
-                (Some(time), false) => not_ahead(time, incoming.now).map(Some),
-                (None, false) => {
+            None => match (stamp(incoming), job.needs_time()) {
+                (time, false) => Ok(time),
+                (Some(time), true) => not_ahead(time, incoming.now).map(Some),
+                (None, true) => {
                     Err(Reason::BadTime.because("it has no timestamp; set `time` to a field that holds one"))
                 }
             },

@@ -4,6 +4,7 @@
 mod exchange;
 #[cfg(test)]
 mod golden;
+pub mod history;
 mod journal;
 mod ledger;
 
@@ -23,7 +24,7 @@ pub const VERSION: u8 = 1;
 
 /// Why stored bytes cannot be used.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Unreadable {
+pub enum Unreadable {
     Damaged(&'static str),
     Newer(u8),
 }

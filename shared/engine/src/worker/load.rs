@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use tracing::{info, warn};
 use weirstat_job::Topic;
-use weirstat_job::settings::{OnGap, Start};
+use weirstat_job::input::{OnGap, Start};
 use weirstat_record::Envelope;
 
 use super::finish::Finish;

@@ -56,7 +56,16 @@ impl Reader {
             }
         }
         self.arena.reset();
-        Ok(Record { text, unescaped: &self.unescaped, slots, table: None, arena: &self.arena, envelope, clock: None })
+        Ok(Record {
+            text,
+            unescaped: &self.unescaped,
+            slots,
+            table: None,
+            arena: &self.arena,
+            envelope,
+            clock: None,
+            input: None,
+        })
     }
 }
 

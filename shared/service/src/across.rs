@@ -1,0 +1,1 @@
+//! Conditions over several records.
