@@ -3,13 +3,15 @@
 //! A large one spends its time waiting for memory, once for each of a key's bits. So where there is room for about a
 //! sixth more of it, all of a key's bits go in one cache line (Putze, Sanders and Singler, 2007).
 
+use serde::{Deserialize, Serialize};
+
 const LINE_BITS: usize = 512;
 /// A short list gets more than its share, which costs nothing and errs less.
 const MIN_BITS: usize = 64 * LINE_BITS;
 /// Up to here a filter stays in the cache anyway.
 const CACHED_BITS: usize = 8 << 20;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Shape {
     bits: usize,
     /// The bits that one key's are drawn from: a line, or all.
@@ -17,17 +19,29 @@ pub struct Shape {
     hashes: u32,
 }
 
+/// The hashes, and the bits for each key, that give `error`.
+fn needs(error: f64) -> (u32, f64) {
+    let hashes = (-error.log2()).round().max(1.0);
+    (hashes as u32, -hashes / (1.0 - error.powf(1.0 / hashes)).ln())
+}
+
 impl Shape {
     /// The fastest shape that holds `keys` at `error` within `memory` bytes, or else the smallest.
     pub fn new(keys: usize, error: f64, memory: usize) -> Self {
-        let hashes = (-error.log2()).round().max(1.0);
-        let bits = -hashes * keys as f64 / (1.0 - error.powf(1.0 / hashes)).ln();
-        let bits = (bits as usize).max(MIN_BITS).next_multiple_of(LINE_BITS);
-        let classic = Self { bits, block_bits: bits, hashes: hashes as u32 };
+        let (hashes, bits_per_key) = needs(error);
+        let bits = ((keys as f64 * bits_per_key) as usize).max(MIN_BITS).next_multiple_of(LINE_BITS);
+        let classic = Self { bits, block_bits: bits, hashes };
         let larger = (100..130).map(|percent| (bits / 100 * percent).next_multiple_of(LINE_BITS));
         let mut blocked = larger.map(|bits| Self { bits, block_bits: LINE_BITS, ..classic });
         let fastest = blocked.find(|shape| shape.false_positives(keys) <= error);
         fastest.filter(|shape| bits > CACHED_BITS && shape.bytes() <= memory).unwrap_or(classic)
+    }
+
+    /// The shape that holds the most keys at `error` in about `memory` bytes, and how many that is.
+    pub fn filling(memory: usize, error: f64) -> (Self, usize) {
+        let (hashes, bits_per_key) = needs(error);
+        let bits = (memory * 8 / LINE_BITS).max(1) * LINE_BITS;
+        (Self { bits, block_bits: bits, hashes }, ((bits as f64 / bits_per_key) as usize).max(1))
     }
 
     pub fn bytes(self) -> usize {
@@ -73,7 +87,7 @@ impl Shape {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Bloom {
     pub shape: Shape,
     words: Vec<u64>,

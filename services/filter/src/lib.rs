@@ -1,36 +1,54 @@
-//! Lets records through by a list of keys, or by `where` alone.
+//! Lets records through by a list of keys, once for each key, or by `where` alone.
 
 mod bloom;
+mod dedup;
 mod list;
 mod members;
+mod passed;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use weirstat_service::{Builder, Columns, Event, Gate, Key, List, ListSource, Problem, Reject, Service, Share, Work};
+use weirstat_service::{
+    Builder, Columns, Event, Gate, Key, List, ListSource, Problem, Reject, Service, Share, Span, Work,
+};
 
+use dedup::Dedup;
 use list::{KeyList, Policy};
 
-/// Lets records through by an `allow` list, a `deny` list, or `where` alone.
+/// Lets records through by an `allow` list, a `deny` list, `dedup`, or `where` alone.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
-    /// The key to look up. A null is on no list.
+    /// The key to look up. A null is on no list, and never a duplicate.
     field: Option<Columns>,
     /// Only records whose key is on this list pass. It is held in a Bloom filter, so a few others pass too.
     allow: Option<ListSource>,
     /// Records whose key is on this list are blocked. It is held exactly.
     deny: Option<ListSource>,
+    /// Blocks a record if one with its key has passed a short while before.
+    dedup: Option<Repeats>,
     /// The share of unlisted keys that may be taken for listed ones; 0.0001 by default for `allow`. Setting it lets
-    /// a `deny` list that outgrows `memory` become a Bloom filter, where the job would otherwise stop.
+    /// a `deny` list that outgrows `memory` become a Bloom filter, where the job would otherwise stop. For `dedup`
+    /// beyond `memory`, the share of new keys that may be blocked; 0.0001 by default.
     error: Option<Share>,
-    /// Whether keys that differ only in case are the same.
-    #[serde(default = "yes")]
-    ignore_case: bool,
-    /// Whether to write the records that the list turns down (or `where`, if there is no list) to
+    /// Whether keys that differ only in case are the same. By default they are for a list, and not for `dedup`.
+    ignore_case: Option<bool>,
+    /// Whether to write the records that the list or `dedup` turns down (or `where`, if there is neither) to
     /// `weirstat.JOB.blocked`.
     #[serde(default = "yes")]
     keep_blocked: bool,
 }
+
+/// Which records are duplicates.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "dedup")]
+struct Repeats {
+    /// For how long after the last record that passed, inclusive.
+    within: Span,
+}
+
+const DEFAULT_ERROR: Share = Share(0.0001);
 
 fn yes() -> bool {
     true
@@ -38,25 +56,46 @@ fn yes() -> bool {
 
 impl Service for Settings {
     const NAME: &str = "filter";
-    const TRIALS: &[&str] =
-        &["where: amount > 3", "field: key, deny: {topic: list}", "field: key, allow: {topic: list}"];
+    const TRIALS: &[&str] = &[
+        "where: amount > 3",
+        "field: key, deny: {topic: list}",
+        "field: key, allow: {topic: list}",
+        "field: key, dedup: {within: 5s}",
+    ];
 
     fn build(self, job: &mut Builder) -> Result<Work, Problem> {
+        if let Some(Repeats { within }) = self.dedup {
+            if self.allow.is_some() || self.deny.is_some() {
+                return Err(Problem::new("dedup", "set it or a list; for both, chain two jobs"));
+            }
+            let field =
+                self.field.ok_or_else(|| Problem::new("", "`field` must be set, to say what makes a duplicate"))?;
+            return Ok(Work::Sequence(Box::new(Dedup {
+                key: job.key("field", &field)?,
+                within,
+                error: self.error.unwrap_or(DEFAULT_ERROR),
+                ignore_case: self.ignore_case.unwrap_or(false),
+                keep_blocked: self.keep_blocked,
+            })));
+        }
+        let ignore_case = self.ignore_case.unwrap_or(true);
         let listed = match (self.allow, self.deny) {
             (Some(_), Some(_)) => return Err(Problem::new("deny", "set `allow` or `deny`; for both, chain two jobs")),
-            (Some(source), None) => Some((source, Policy::Allow(self.error.unwrap_or(Share(0.0001))))),
+            (Some(source), None) => Some((source, Policy::Allow(self.error.unwrap_or(DEFAULT_ERROR)))),
             (None, Some(source)) => Some((source, Policy::Deny(self.error))),
             (None, None) => None,
         };
         let lookup = match (listed, &self.field) {
             (Some((source, policy)), Some(field)) => {
-                Some((job.key("field", field)?, KeyList::new(source, policy, self.ignore_case, field.0.len() > 1)))
+                Some((job.key("field", field)?, KeyList::new(source, policy, ignore_case, field.0.len() > 1)))
             }
             (Some(_), None) => {
                 return Err(Problem::new("", "`field` must be set, to say what is looked up in the list"));
             }
             (None, None) if job.has_where => None,
-            (None, _) => return Err(Problem::new("", "set `allow` or `deny` with `field`, or else `where` alone")),
+            (None, _) => {
+                return Err(Problem::new("", "set `allow`, `deny` or `dedup` with `field`, or else `where` alone"));
+            }
         };
         Ok(Work::Pass {
             where_blocks: lookup.is_none(),

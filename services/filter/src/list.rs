@@ -5,10 +5,9 @@ use std::sync::Arc;
 use bytesize::ByteSize;
 use hashbrown::HashSet;
 use weirstat_service::{List, ListSource, Loading, Share};
-use xxhash_rust::xxh3::xxh3_128;
 
 use crate::bloom::Shape;
-use crate::members::Members;
+use crate::members::{self, Members};
 
 #[derive(Clone, Copy)]
 pub enum Policy {
@@ -69,8 +68,7 @@ impl KeyList {
 
     #[inline]
     fn hash(&self, key: &str) -> u128 {
-        let is_lower = || key.bytes().fold(true, |lower, byte| lower & byte.is_ascii() & !byte.is_ascii_uppercase());
-        if !self.ignore_case || is_lower() { xxh3_128(key.as_bytes()) } else { xxh3_128(key.to_lowercase().as_bytes()) }
+        members::hash(key, self.ignore_case)
     }
 
     fn make_bloom(&mut self, error: Share) -> Result<(), String> {
@@ -127,7 +125,8 @@ impl List for KeyList {
             _ if self.misspelt => return Err(r#"`field` is a list, so write each entry as ["a","b"]"#.to_owned()),
             (Stage::Counting, Policy::Allow(error)) => self.make_bloom(error)?,
             (Stage::Counting, Policy::Deny(_)) => {
-                self.capacity = (self.entries + self.entries / 4 + 1024).min(Members::exact_capacity(self.memory));
+                self.capacity = (self.entries + self.entries / 4 + 1024)
+                    .min(members::table_capacity(self.memory, size_of::<u128>()));
                 self.members = Arc::new(Members::Exact(HashSet::with_capacity(self.capacity)));
             }
             (Stage::Outgrown, Policy::Deny(Some(error))) => {

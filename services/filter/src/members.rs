@@ -1,8 +1,20 @@
 //! A set of keys by their 128-bit hashes, exact or as a Bloom filter.
 
 use hashbrown::HashSet;
+use xxhash_rust::xxh3::xxh3_128;
 
 use crate::bloom::{Bloom, Shape};
+
+#[inline]
+pub fn hash(key: &str, ignore_case: bool) -> u128 {
+    let is_lower = || key.bytes().fold(true, |lower, byte| lower & byte.is_ascii() & !byte.is_ascii_uppercase());
+    if !ignore_case || is_lower() { xxh3_128(key.as_bytes()) } else { xxh3_128(key.to_lowercase().as_bytes()) }
+}
+
+/// The most entries of this size that a hash table can hold in `memory` bytes: a power of two of slots, seven eighths full.
+pub fn table_capacity(memory: usize, entry: usize) -> usize {
+    (1usize << (memory / (entry + 1)).max(8).ilog2()) / 8 * 7
+}
 
 #[derive(Clone)]
 pub enum Members {
@@ -16,11 +28,6 @@ pub enum Members {
 }
 
 impl Members {
-    /// The most keys that an exact set can hold in `memory` bytes: a power of two of slots, seven eighths full.
-    pub fn exact_capacity(memory: usize) -> usize {
-        (1usize << (memory / (size_of::<u128>() + 1)).max(8).ilog2()) / 8 * 7
-    }
-
     pub fn bloom(shape: Shape) -> Self {
         Self::Bloom { filter: Bloom::new(shape), added: 0, removed: HashSet::new() }
     }
