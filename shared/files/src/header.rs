@@ -29,7 +29,7 @@ fn first_rows(start: &[u8], separator: u8) -> Vec<Row<'_>> {
     let (mut rows, mut end, mut follows_blank) = (Vec::new(), 0, false);
     while end < start.len() && rows.len() < MAX_TITLE_LINES {
         let (bytes, length) = next_row(&start[end..], Some(separator));
-        let cells = csv::header_names(&String::from_utf8_lossy(bytes), separator);
+        let cells = csv::cells(&String::from_utf8_lossy(bytes), separator);
         let width = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
         end += length;
         let is_blank = is_blank(bytes, Some(separator));
@@ -57,7 +57,7 @@ pub fn find(start: &[u8], wanted: &[String]) -> Option<Header> {
             let score = (found, row.width > 1, Reverse(row.end), row.width);
             if may_be_header && best.as_ref().is_none_or(|(best, _)| score > *best) {
                 let is_padded = row.bytes.windows(2).any(|pair| pair == [separator, b' ']);
-                let table = Table { separator, is_padded, columns: row.cells.clone(), null_values: Vec::new() };
+                let table = Table { is_padded, ..Table::new(separator, row.cells.clone()) };
                 best = Some((score, Header { table, row: row.bytes.to_vec(), end: row.end, has_wanted: found > 0 }));
             }
         }

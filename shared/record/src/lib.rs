@@ -10,11 +10,12 @@ mod row;
 mod sum;
 pub mod time;
 mod value;
+pub mod wants;
 
 pub use fields::{Fields, Path, Step};
 pub use number::Number;
-pub use record::{Envelope, MAX_RECORD_BYTES, NoEnvelope, Record};
+pub use record::{Encoding, Envelope, MAX_RECORD_BYTES, NoEnvelope, Record, as_text, within_limit};
 pub use reject::{Reason, Reject, excerpt};
-pub use row::Row;
+pub use row::{Row, Written};
 pub use sum::Sum;
 pub use value::Value;

@@ -93,6 +93,12 @@ impl PartialEq for Number {
 
 impl Eq for Number {}
 
+#[inline(never)]
+pub(crate) fn digits(int: i128, arena: &Bump) -> &str {
+    let mut buffer = itoa::Buffer::new();
+    arena.alloc_str(if let Ok(narrow) = i64::try_from(int) { buffer.format(narrow) } else { buffer.format(int) })
+}
+
 /// Past this many zeros a canonical decimal keeps an exponent, so that `1e999999999` stays short.
 const MAX_PADDING: i64 = 400;
 

@@ -1,7 +1,7 @@
 use bumpalo::Bump;
 
-use crate::time::{Parser, Time, TimeZone};
-use crate::{Reason, Reject, Value, csv};
+use crate::time::{self, Parser, Time, TimeZone};
+use crate::{Number, Reason, Reject, Value, csv};
 
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
 
@@ -43,6 +43,12 @@ pub(crate) enum Kind {
     /// Text that holds escapes. Once they are undone, its span lies in the reader's own buffer.
     Escaped,
     Json,
+    /// A number that was respelt, in the reader's own buffer.
+    Respelt,
+    /// These three hold their 64 bits in place of a span.
+    Int,
+    Float,
+    Time,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -59,7 +65,17 @@ impl Slot {
     }
 
     #[inline]
-    pub fn value<'a>(self, text: &'a str, unescaped: &'a str) -> Value<'a> {
+    pub fn holding(kind: Kind, bits: u64) -> Self {
+        Self { kind, start: bits as u32, end: (bits >> 32) as u32 }
+    }
+
+    #[inline]
+    fn bits(self) -> u64 {
+        u64::from(self.start) | u64::from(self.end) << 32
+    }
+
+    #[inline]
+    pub fn value<'a>(self, text: &'a str, unescaped: &'a str, arena: &'a Bump) -> Value<'a> {
         let span = self.start as usize..self.end as usize;
         match self.kind {
             Kind::Text => Value::Text(&text[span]),
@@ -69,8 +85,31 @@ impl Slot {
             Kind::False => Value::Bool(false),
             Kind::Escaped => Value::Text(&unescaped[span]),
             Kind::Json => Value::Json(&text[span]),
+            Kind::Respelt => Value::Literal(&unescaped[span]),
+            Kind::Int => Value::Number(Number::Int((self.bits() as i64).into())),
+            Kind::Float => Value::Number(Number::Float(f64::from_bits(self.bits()))),
+            Kind::Time => Value::Text(spell_time(self.bits() as Time, arena)),
         }
     }
+}
+
+#[inline(never)]
+fn spell_time(time: Time, arena: &Bump) -> &str {
+    bumpalo::format!(in arena, "{}", time::timestamp(time)).into_bump_str()
+}
+
+/// A format whose records are not JSON.
+pub trait Encoding {
+    /// Appends a record that was read as one line of JSON.
+    fn write_json(&self, bytes: &[u8], out: &mut Vec<u8>);
+}
+
+/// Where a record's form as a whole comes from.
+#[derive(Clone, Copy)]
+pub(crate) enum Whole<'a> {
+    Json,
+    Csv(&'a csv::Cells),
+    Encoded(&'a (&'a dyn Encoding, &'a [u8])),
 }
 
 /// A valid record, with the job's fields found. It borrows from the reader that made it.
@@ -79,7 +118,7 @@ pub struct Record<'a> {
     pub(crate) text: &'a str,
     pub(crate) unescaped: &'a str,
     pub(crate) slots: &'a [Slot],
-    pub(crate) table: Option<&'a csv::Table>,
+    pub(crate) whole: Whole<'a>,
     /// Room for text made from this record; it is freed when the next is read.
     pub arena: &'a Bump,
     pub envelope: &'a dyn Envelope,
@@ -93,7 +132,14 @@ impl<'a> Record<'a> {
     /// A missing field is null.
     #[inline]
     pub fn get(&self, slot: usize) -> Value<'a> {
-        self.slots[slot].value(self.text, self.unescaped)
+        self.slots[slot].value(self.text, self.unescaped, self.arena)
+    }
+
+    /// The field if its format holds it as a time, which then needs no parsing.
+    #[inline(always)]
+    pub fn instant(&self, slot: usize) -> Option<Time> {
+        let slot = self.slots[slot];
+        (slot.kind == Kind::Time).then(|| slot.bits() as Time)
     }
 
     /// The field if it is text, or a number as it was written, with which of the two. This is the hot path: a
@@ -118,7 +164,7 @@ impl<'a> Record<'a> {
 
     /// Whether the bytes that were read are JSON, and so can be passed on as they are.
     pub fn is_json(&self) -> bool {
-        self.table.is_none()
+        matches!(self.whole, Whole::Json)
     }
 
     /// The fields that it has, for a message about one that it lacks. A giant is not worth parsing for that.
@@ -128,16 +174,28 @@ impl<'a> Record<'a> {
 
     /// The whole record as one line of JSON.
     pub fn to_json(&self) -> String {
-        match self.table {
-            Some(table) => table.row_to_json(self.text),
-            // In valid JSON a line break can only be white space.
-            None => self.text.trim_ascii().replace(['\n', '\r'], " "),
+        let mut json = Vec::with_capacity(self.text.len());
+        self.write_json(&mut json);
+        String::from_utf8(json).expect("it was made of text")
+    }
+
+    /// Appends the whole record as one line of JSON.
+    pub fn write_json(&self, out: &mut Vec<u8>) {
+        match self.whole {
+            Whole::Json => {
+                let (start, json) = (out.len(), self.text.trim_ascii().as_bytes());
+                out.extend_from_slice(json);
+                // In valid JSON a line break can only be white space.
+                memchr::memchr2_iter(b'\n', b'\r', json).for_each(|at| out[start + at] = b' ');
+            }
+            Whole::Csv(cells) => cells.write_json(self.text, out),
+            Whole::Encoded((encoding, bytes)) => encoding.write_json(bytes, out),
         }
     }
 }
 
 #[inline]
-pub(crate) fn within_limit(bytes: &[u8]) -> Result<&[u8], Reject> {
+pub fn within_limit(bytes: &[u8]) -> Result<&[u8], Reject> {
     if bytes.len() > MAX_RECORD_BYTES {
         return Err(Reason::TooLarge.because("the record is larger than 16 MiB"));
     }
@@ -145,7 +203,7 @@ pub(crate) fn within_limit(bytes: &[u8]) -> Result<&[u8], Reject> {
 }
 
 #[inline]
-pub(crate) fn as_text(bytes: &[u8]) -> Result<&str, Reject> {
+pub fn as_text(bytes: &[u8]) -> Result<&str, Reject> {
     simdutf8::basic::from_utf8(bytes).map_err(|_| {
         let valid = bytes.utf8_chunks().next().map_or(0, |chunk| chunk.valid().len());
         Reason::Malformed.because(format_args!("byte {} is not UTF-8 text; save the input as UTF-8", valid + 1))

@@ -25,7 +25,7 @@ impl<'a> Value<'a> {
             Self::Literal(literal) => Some(number::canonical(literal, arena)),
             Self::Bool(true) => Some("true"),
             Self::Bool(false) => Some("false"),
-            Self::Number(Number::Int(int)) => Some(arena.alloc_str(itoa::Buffer::new().format(int))),
+            Self::Number(Number::Int(int)) => Some(number::digits(int, arena)),
             Self::Number(float) => Some(number::canonical(arena.alloc_str(&float.to_json()), arena)),
             Self::Json(json) => Some(arena.alloc_str(&crate::json::compact(json))),
         }
@@ -40,7 +40,17 @@ impl<'a> Value<'a> {
             Self::Literal(text) | Self::Text(text) => Number::parse(text),
             Self::Bool(_) | Self::Json(_) => None,
         };
-        number.map(Some).ok_or_else(|| self.is_not("a finite number"))
+        number.map(Some).ok_or_else(|| self.is_no_number())
+    }
+
+    #[cold]
+    fn is_no_number(self) -> Reject {
+        match self {
+            Self::Text(text) if crate::csv::is_ambiguous(text) => self.is_not(
+                "a finite number, as its comma may mark decimals or thousands; for CSV, set `decimal_mark` to comma or point",
+            ),
+            _ => self.is_not("a finite number"),
+        }
     }
 
     /// The value where a condition is wanted. CSV has no booleans, so their names will do.

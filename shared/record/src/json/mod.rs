@@ -2,11 +2,10 @@
 
 mod scanner;
 mod tokens;
-mod wants;
 
 use bumpalo::Bump;
 
-use crate::record::{Kind, as_text, within_limit};
+use crate::record::{Kind, Whole, as_text, within_limit};
 use crate::{Envelope, Fields, Path, Reason, Record, Reject, Step, Value};
 use scanner::Scanner;
 pub use tokens::is_number;
@@ -50,7 +49,8 @@ impl Reader {
         }
         for null in &self.null_values {
             for slot in slots.iter_mut() {
-                if matches!(slot.value(text, &self.unescaped), Value::Text(it) | Value::Literal(it) if it == null) {
+                if matches!(slot.value(text, &self.unescaped, &self.arena), Value::Text(it) | Value::Literal(it) if it == null)
+                {
                     slot.kind = Kind::Null;
                 }
             }
@@ -60,7 +60,7 @@ impl Reader {
             text,
             unescaped: &self.unescaped,
             slots,
-            table: None,
+            whole: Whole::Json,
             arena: &self.arena,
             envelope,
             clock: None,

@@ -9,10 +9,10 @@ use hashbrown::HashTable;
 use serde::de::IgnoredAny;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::wants::{self, NOTHING, ROOT, Want};
 use super::{MAX_DEPTH, tokens};
 use crate::Fields;
 use crate::record::{Kind, Slot};
+use crate::wants::{self, NOTHING, ROOT, Want};
 
 /// Keys that are data, such as ids, would fill the table for ever. When full it starts again.
 const MAX_MEMBERS: usize = 2048;

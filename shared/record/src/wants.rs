@@ -1,4 +1,4 @@
-//! A job's field paths as a tree, which the scanner walks along with the record.
+//! A job's field paths as a tree, which a reader walks along with the record.
 
 use crate::{Fields, Step};
 
@@ -11,7 +11,7 @@ pub struct Want {
     pub slot: Option<usize>,
     /// The slots of all paths that go on from here.
     pub below: Vec<usize>,
-    children: Vec<(Step, usize)>,
+    pub children: Vec<(Step, usize)>,
 }
 
 impl Want {

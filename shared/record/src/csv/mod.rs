@@ -1,10 +1,14 @@
 //! Finds a job's fields in the rows of a CSV file, in place.
 
+mod decimals;
+
 use bumpalo::Bump;
 use wide::u8x16;
 
-use crate::record::{Kind, Slot, as_text, within_limit};
+use crate::record::{Kind, Slot, Whole, as_text, within_limit};
 use crate::{Fields, NoEnvelope, Reason, Record, Reject, Value, json};
+pub(crate) use decimals::is_ambiguous;
+pub use decimals::{DecimalMark, Numerals};
 
 /// What a file's header and the job's settings say about its rows.
 #[derive(Clone, Debug)]
@@ -13,12 +17,19 @@ pub struct Table {
     /// Whether the header has spaces after its separators, in which case those around cells mean nothing.
     pub is_padded: bool,
     pub columns: Vec<String>,
+    /// Of each column.
+    pub numerals: Vec<Numerals>,
     pub null_values: Vec<String>,
 }
 
 impl Table {
-    #[inline]
-    fn slot(&self, row: &str, mut start: usize, mut end: usize, unescaped: &mut String) -> Slot {
+    pub fn new(separator: u8, columns: Vec<String>) -> Self {
+        let numerals = vec![Numerals::Plain; columns.len()];
+        Self { separator, is_padded: false, columns, numerals, null_values: Vec::new() }
+    }
+
+    #[inline(always)]
+    fn slot(&self, row: &str, mut start: usize, mut end: usize, numerals: Numerals, own: &mut String) -> Slot {
         let mut cell = &row[start..end];
         if self.is_padded {
             start = end - cell.trim_ascii_start().len();
@@ -27,39 +38,75 @@ impl Table {
         }
         let quotes = usize::from(cell.len() >= 2 && cell.starts_with('"') && cell.ends_with('"'));
         cell = &cell[quotes..cell.len() - quotes];
+        let own_start = own.len();
         let kind = if cell.is_empty() || self.null_values.iter().any(|null| null == cell) {
             Kind::Null
-        } else if json::is_number(cell) {
+        } else if numerals != Numerals::Marked(DecimalMark::Comma) && json::is_number(cell) {
+            Kind::Number
+        } else if numerals != Numerals::Plain && numerals.respell(cell, own) {
+            return Slot::new(Kind::Respelt, own_start, own.len());
+        } else if numerals != Numerals::Plain && json::is_number(cell) {
             Kind::Number
         } else if quotes == 1 && cell.contains('"') {
-            let start = unescaped.len();
-            for (index, part) in cell.split("\"\"").enumerate() {
-                unescaped.extend([if index == 0 { "" } else { "\"" }, part]);
-            }
-            return Slot::new(Kind::Escaped, start, unescaped.len());
+            undouble_quotes(cell, own);
+            return Slot::new(Kind::Escaped, own_start, own.len());
         } else {
             Kind::Text
         };
         Slot::new(kind, start + quotes, end - quotes)
     }
+}
 
-    pub(crate) fn row_to_json(&self, row: &str) -> String {
-        let (mut ends, mut unescaped, mut json, mut start) = (Vec::new(), String::new(), Vec::new(), 0);
-        cell_ends(row.as_bytes(), self.separator, &mut ends);
-        for (column, end) in self.columns.iter().zip(ends) {
-            json.push(if start == 0 { b'{' } else { b',' });
-            Value::Text(column).write_json(&mut json);
-            json.push(b':');
-            self.slot(row, start, end, &mut unescaped).value(row, &unescaped).write_json(&mut json);
-            start = end + 1;
-        }
-        json.push(b'}');
-        String::from_utf8(json).expect("it was made of text")
+#[inline(never)]
+fn undouble_quotes(cell: &str, out: &mut String) {
+    for (index, part) in cell.split("\"\"").enumerate() {
+        out.extend([if index == 0 { "" } else { "\"" }, part]);
     }
 }
 
-/// The cells of a header row, unquoted and trimmed.
-pub fn header_names(row: &str, separator: u8) -> Vec<String> {
+/// A table, and where the cells of the row that was last read end.
+pub(crate) struct Cells {
+    table: Table,
+    /// What stands before each column's value in JSON, such as `,"name":`.
+    leads: Vec<Vec<u8>>,
+    ends: Vec<usize>,
+}
+
+impl Cells {
+    fn new(table: Table) -> Self {
+        let lead = |(index, column): (usize, &String)| {
+            format!("{}{}:", if index == 0 { '{' } else { ',' }, serde_json::Value::from(&**column)).into_bytes()
+        };
+        Self { leads: table.columns.iter().enumerate().map(lead).collect(), table, ends: Vec::new() }
+    }
+
+    pub(crate) fn write_json(&self, row: &str, out: &mut Vec<u8>) {
+        let needs_escapes = row.bytes().fold(false, |any, byte| any | (byte < b' ') | (byte == b'"') | (byte == b'\\'));
+        let (mut own, mut start) = (String::new(), 0);
+        for ((lead, &end), &numerals) in self.leads.iter().zip(&self.ends).zip(&self.table.numerals) {
+            out.extend_from_slice(lead);
+            let slot = self.table.slot(row, start, end, numerals, &mut own);
+            let span = slot.start as usize..slot.end as usize;
+            match slot.kind {
+                Kind::Number => out.extend_from_slice(&row.as_bytes()[span]),
+                Kind::Respelt => out.extend_from_slice(&own.as_bytes()[span]),
+                Kind::Text if !needs_escapes => {
+                    out.push(b'"');
+                    out.extend_from_slice(&row.as_bytes()[span]);
+                    out.push(b'"');
+                }
+                Kind::Text => Value::Text(&row[span]).write_json(out),
+                Kind::Escaped => Value::Text(&own[span]).write_json(out),
+                _ => out.extend_from_slice(b"null"),
+            }
+            start = end + 1;
+        }
+        out.push(b'}');
+    }
+}
+
+/// The cells of a row, unquoted and trimmed.
+pub fn cells(row: &str, separator: u8) -> Vec<String> {
     let (mut ends, mut start) = (Vec::new(), 0);
     cell_ends(row.as_bytes(), separator, &mut ends);
     let name = |end: usize| {
@@ -139,10 +186,9 @@ fn cell_ends(row: &[u8], separator: u8, ends: &mut Vec<usize>) -> bool {
 }
 
 pub struct Reader {
-    table: Table,
+    cells: Cells,
     /// The column of each field, if the file has it.
-    columns: Vec<Option<usize>>,
-    ends: Vec<usize>,
+    columns: Vec<Option<(usize, Numerals)>>,
     slots: Vec<Slot>,
     unescaped: String,
     arena: Bump,
@@ -151,31 +197,33 @@ pub struct Reader {
 impl Reader {
     pub fn new(fields: &Fields, table: Table) -> Self {
         let column = |name: String| table.columns.iter().position(|column| *column == name);
-        let columns: Vec<_> = fields.paths().iter().map(|path| column(path.column_name())).collect();
+        let columns = fields.paths().iter().map(|path| column(path.column_name()).map(|at| (at, table.numerals[at])));
+        let columns: Vec<_> = columns.collect();
         let slots = vec![Slot::default(); columns.len()];
-        Self { table, columns, ends: Vec::new(), slots, unescaped: String::new(), arena: Bump::new() }
+        Self { cells: Cells::new(table), columns, slots, unescaped: String::new(), arena: Bump::new() }
     }
 
     #[inline]
     pub fn read<'a>(&'a mut self, row: &'a [u8]) -> Result<Record<'a>, Reject> {
         let text = as_text(within_limit(row)?)?;
-        if !cell_ends(row, self.table.separator, &mut self.ends) {
+        let Cells { table, ends, .. } = &mut self.cells;
+        if !cell_ends(row, table.separator, ends) {
             return Err(Reason::Malformed.because("a quoted cell is not closed, or text follows its closing quote"));
         }
-        let (cells, columns) = (self.ends.len(), self.table.columns.len());
+        let (cells, columns) = (ends.len(), table.columns.len());
         // Empty cells past the header's last are a spreadsheet's padding.
-        if cells != columns && (cells < columns || row.len() - self.ends[columns - 1] > cells - columns) {
+        if cells != columns && (cells < columns || row.len() - ends[columns - 1] > cells - columns) {
             return Err(Reason::Malformed.because(format_args!("the row has {cells} cells and the header {columns}")));
         }
         self.unescaped.clear();
         for (slot, column) in self.slots.iter_mut().zip(&self.columns) {
-            if let Some(column) = *column {
-                let start = column.checked_sub(1).map_or(0, |before| self.ends[before] + 1);
-                *slot = self.table.slot(text, start, self.ends[column], &mut self.unescaped);
+            if let Some((column, numerals)) = *column {
+                let start = column.checked_sub(1).map_or(0, |before| ends[before] + 1);
+                *slot = table.slot(text, start, ends[column], numerals, &mut self.unescaped);
             }
         }
         self.arena.reset();
-        let (unescaped, slots, table, arena) = (&self.unescaped, &self.slots, Some(&self.table), &self.arena);
-        Ok(Record { text, unescaped, slots, table, arena, envelope: &NoEnvelope, clock: None, input: None })
+        let (unescaped, slots, whole, arena) = (&self.unescaped, &self.slots, Whole::Csv(&self.cells), &self.arena);
+        Ok(Record { text, unescaped, slots, whole, arena, envelope: &NoEnvelope, clock: None, input: None })
     }
 }

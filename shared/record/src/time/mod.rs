@@ -1,5 +1,7 @@
 //! Event times, from text and from numbers.
 
+mod spelled;
+
 use std::ops::Range;
 
 use bumpalo::Bump;
@@ -9,7 +11,7 @@ pub use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Reason, Reject, Value, json};
+use crate::{Number, Reason, Reject, Value, json};
 
 /// Nanoseconds since 1970, or a length of time in nanoseconds.
 pub type Time = i64;
@@ -51,6 +53,7 @@ impl Unit {
 pub struct Parser {
     unit: Option<Unit>,
     zone: TimeZone,
+    pattern: Option<String>,
     /// The text before and after the seconds of the last time parsed, and the start of that minute.
     /// Neighbouring records mostly share them.
     minute: ([u8; 17], Vec<u8>, Option<Time>),
@@ -58,7 +61,13 @@ pub struct Parser {
 
 impl Parser {
     pub fn new(unit: Option<Unit>, zone: TimeZone) -> Self {
-        Self { unit, zone, minute: ([0; 17], Vec::new(), None) }
+        Self { unit, zone, pattern: None, minute: ([0; 17], Vec::new(), None) }
+    }
+
+    /// Reads times by a strftime pattern. The error says why that cannot give a time.
+    pub fn with_pattern(self, pattern: &str) -> Result<Self, String> {
+        spelled::check_pattern(pattern).map_err(|error| error.to_string())?;
+        Ok(Self { pattern: Some(pattern.to_owned()), ..self })
     }
 
     /// The time, if `text` is in the same minute as the last that was parsed.
@@ -74,6 +83,7 @@ impl Parser {
         let time = self.parse(value, arena)?;
         if let Value::Text(text) = value
             && let Some((before, seconds, after)) = split_at_seconds(text.as_bytes())
+            && self.pattern.as_ref().is_none_or(|pattern| pattern.contains(":%M:%S") || pattern.contains("%T"))
         {
             (self.minute.0, self.minute.2) = (*before, Some(time - seconds));
             after.clone_into(&mut self.minute.1);
@@ -84,6 +94,9 @@ impl Parser {
     pub fn parse(&self, value: Value<'_>, arena: &Bump) -> Result<Time, Reject> {
         match value {
             Value::Null => Err(Reason::BadTime.because("missing or null")),
+            _ if let Some(pattern) = &self.pattern => {
+                by_pattern(pattern, value.text(arena).unwrap_or_default(), &self.zone)
+            }
             Value::Text(text) if json::is_number(text) => self.parse_decimal(Value::Literal(text), arena),
             Value::Text(text) => from_text(text, &self.zone),
             _ => self.parse_decimal(value, arena),
@@ -92,11 +105,15 @@ impl Parser {
 
     /// Works on the digits, as a float would put 1767261600.1 just before its tenth of a second.
     fn parse_decimal(&self, value: Value<'_>, arena: &Bump) -> Result<Time, Reject> {
-        let digits = value.text(arena).unwrap_or_default();
-        let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-        let whole = whole.parse::<i64>().ok().map(i128::from);
-        let billionths = i128::from(fraction_of_second(fraction.as_bytes()).0);
-        let billionths = if digits.starts_with('-') { -billionths } else { billionths };
+        let (whole, billionths) = if let Value::Number(Number::Int(int)) = value {
+            (i64::try_from(int).ok(), 0)
+        } else {
+            let digits = value.text(arena).unwrap_or_default();
+            let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+            let billionths = i128::from(fraction_of_second(fraction.as_bytes()).0);
+            (whole.parse::<i64>().ok(), if digits.starts_with('-') { -billionths } else { billionths })
+        };
+        let whole = whole.map(i128::from);
         let in_unit = |unit: Unit, range: &Range<Time>| {
             let part = if billionths == 0 { 0 } else { (billionths * unit.nanoseconds()).div_euclid(1_000_000_000) };
             Time::try_from(whole? * unit.nanoseconds() + part).ok().filter(|time| range.contains(time))
@@ -149,19 +166,29 @@ fn from_text(text: &str, zone: &TimeZone) -> Result<Time, Reject> {
             (None, named) => named.as_ref().unwrap_or(zone).to_timestamp(civil).ok(),
         }
     };
-    let refuse = |why| Reason::BadTime.because(format_args!("{} {why}", Value::Text(text).quoted()));
-    let parsed = parse(text).or_else(|| parse(&respell(text)?));
-    let parsed = parsed.ok_or_else(|| refuse("is not a time such as 2026-01-31T10:00:00Z, with the year first"))?;
-    let time = Time::try_from(parsed.as_nanosecond()).ok().filter(|time| VALID.contains(time));
-    time.ok_or_else(|| refuse("is not between the years 1700 and 2200"))
+    let parsed = parse(text).or_else(|| parse(&spelled::respell(text)?));
+    let parsed = parsed.or_else(|| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok());
+    let why = "is not a time such as 2026-01-31T10:00:00Z, with the year first or the month by name; \
+        set `time_format` to say how it is written, such as '%d/%m/%Y %H:%M' or '%m/%d/%Y'";
+    within_years(parsed.ok_or_else(|| refuse(text, why))?, text)
 }
 
-/// Turns relatives such as `2026/1/31 9:00 UTC` into RFC 3339. Only a leading year leaves no doubt about the order.
-fn respell(text: &str) -> Option<String> {
-    let text = text.trim();
-    let (date, clock) = text.split_once([' ', 'T']).unwrap_or((text, "00:00"));
-    let [year, month, day] = date.split(['-', '/', '.']).collect::<Vec<_>>()[..] else { return None };
-    let (hour, rest) = clock.trim().split_once(':')?;
-    let rest = rest.replace(' ', "").replace("UTC", "Z").replace("GMT", "Z");
-    (year.len() == 4).then(|| format!("{year}-{month:0>2}-{day:0>2}T{hour:0>2}:{rest}"))
+/// RFC 3339 with its offset means the same whatever the pattern.
+#[inline(never)]
+fn by_pattern(pattern: &str, text: &str, zone: &TimeZone) -> Result<Time, Reject> {
+    let parsed = spelled::by_pattern(pattern, text, zone).or_else(|error| text.parse().map_err(|_| error));
+    let unfit = |error: jiff::Error| {
+        let why = crate::excerpt(error.to_string().as_bytes(), 200);
+        refuse(text, &format!("does not fit the `time_format` {pattern}: {why}"))
+    };
+    within_years(parsed.map_err(unfit)?, text)
+}
+
+fn within_years(parsed: Timestamp, text: &str) -> Result<Time, Reject> {
+    let time = Time::try_from(parsed.as_nanosecond()).ok().filter(|time| VALID.contains(time));
+    time.ok_or_else(|| refuse(text, "is not between the years 1700 and 2200"))
+}
+
+fn refuse(text: &str, why: &str) -> Reject {
+    Reason::BadTime.because(format_args!("{} {why}", Value::Text(text).quoted()))
 }

@@ -1,0 +1,150 @@
+//! Numbers as spreadsheets write them: `1,5`, `1.234,5` and `1,234.5`.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Table, cells};
+use crate::json;
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum DecimalMark {
+    Point,
+    Comma,
+}
+
+/// How a column writes numbers, besides JSON's way.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Numerals {
+    /// It holds text, which is left as it is.
+    #[default]
+    Plain,
+    Marked(DecimalMark),
+    /// Only a `;` between cells speaks for commas. That settles `1,234`, but does not make `1.234` a thousand.
+    LikelyComma,
+    /// Nothing has shown which, so only a cell with one reading is a number.
+    Unknown,
+}
+
+impl Numerals {
+    /// Appends the cell as a JSON number, if it is a number in this column.
+    #[inline(never)]
+    pub(super) fn respell(self, cell: &str, out: &mut String) -> bool {
+        let number = match self {
+            Self::Plain => None,
+            Self::Marked(mark) => Spelt::read(cell, mark),
+            Self::LikelyComma => Spelt::read(cell, DecimalMark::Comma).filter(|_| cell.contains(',')),
+            Self::Unknown => only_reading(cell).and_then(|mark| Spelt::read(cell, mark)),
+        };
+        number.map(|number| number.write(out)).is_some()
+    }
+}
+
+struct Spelt<'a> {
+    /// With its sign, and the marks between its groups of digits.
+    whole: &'a str,
+    /// With its exponent.
+    fraction: Option<&'a str>,
+}
+
+impl<'a> Spelt<'a> {
+    fn read(cell: &'a str, mark: DecimalMark) -> Option<Self> {
+        let (mark, other) = if mark == DecimalMark::Comma { (',', '.') } else { ('.', ',') };
+        let (whole, fraction) = cell.split_once(mark).map_or((cell, None), |(whole, rest)| (whole, Some(rest)));
+        let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+        let unsigned = whole.strip_prefix('-').unwrap_or(whole);
+        let is_whole = match unsigned.chars().find(|c| !c.is_ascii_digit()) {
+            None => is_digits(unsigned) && (unsigned == "0" || !unsigned.starts_with('0')),
+            Some(between) => {
+                let mut groups = unsigned.split(between);
+                [other, ' ', '\u{A0}', '\u{202F}', '\'', '’'].contains(&between)
+                    && groups.next().is_some_and(|first| (1..=3).contains(&first.len()) && !first.starts_with('0'))
+                    && groups.all(|group| group.len() == 3 && is_digits(group))
+                    && cell.parse::<std::net::Ipv4Addr>().is_err()
+            }
+        };
+        let is_fraction = fraction.is_none_or(|fraction| {
+            let (digits, exponent) = fraction.split_once(['e', 'E']).unwrap_or((fraction, "0"));
+            is_digits(digits) && is_digits(exponent.strip_prefix(['+', '-']).unwrap_or(exponent))
+        });
+        (is_whole && is_fraction).then_some(Self { whole, fraction })
+    }
+
+    fn write(&self, out: &mut String) {
+        out.extend(self.whole.chars().filter(|c| c.is_ascii_digit() || *c == '-'));
+        out.extend(self.fraction.into_iter().flat_map(|fraction| [".", fraction]));
+    }
+}
+
+/// The mark that a cell shows, if it is a number by that mark alone. `1.234.567` may as well be a version.
+fn only_reading(cell: &str) -> Option<DecimalMark> {
+    match [DecimalMark::Point, DecimalMark::Comma].map(|mark| Spelt::read(cell, mark)) {
+        [Some(_), None] => Some(DecimalMark::Point),
+        [None, Some(Spelt { fraction: Some(_), .. })] => Some(DecimalMark::Comma),
+        _ => None,
+    }
+}
+
+/// Whether text such as `1,234` is one number with a decimal comma and another without.
+pub(crate) fn is_ambiguous(text: &str) -> bool {
+    text.contains(',') && [DecimalMark::Point, DecimalMark::Comma].iter().all(|mark| Spelt::read(text, *mark).is_some())
+}
+
+/// What some cells show.
+#[derive(Clone, Copy, Default)]
+struct Evidence {
+    with_digits: usize,
+    numbers: usize,
+    points: usize,
+    commas: usize,
+    /// Such as `555 123 456`, which is a number only among others that are.
+    spaced: usize,
+}
+
+impl Evidence {
+    fn note(&mut self, cell: &str) {
+        let reads = |mark| Spelt::read(cell, mark).is_some();
+        self.with_digits += usize::from(cell.contains(|c: char| c.is_ascii_digit()));
+        self.numbers += usize::from(json::is_number(cell) || reads(DecimalMark::Point) || reads(DecimalMark::Comma));
+        self.spaced += usize::from(cell.contains(' ') && reads(DecimalMark::Point));
+        match only_reading(cell) {
+            Some(DecimalMark::Point) => self.points += 1,
+            Some(DecimalMark::Comma) => self.commas += 1,
+            None => {}
+        }
+    }
+
+    fn is_text(&self) -> bool {
+        2 * self.numbers < self.with_digits || (self.spaced > 0 && self.points + self.commas == 0)
+    }
+
+    fn verdict(&self) -> Option<Numerals> {
+        match (self.points, self.commas) {
+            (0, 0) => None,
+            (_, 0) => Some(Numerals::Marked(DecimalMark::Point)),
+            (0, _) => Some(Numerals::Marked(DecimalMark::Comma)),
+            _ => Some(Numerals::Unknown),
+        }
+    }
+}
+
+impl Table {
+    /// Decides how each column writes numbers: by `set`, else by its cells in `rows`, else by the other columns',
+    /// else by the separator.
+    pub fn survey<'a>(&mut self, rows: impl Iterator<Item = &'a str>, set: Option<DecimalMark>) {
+        let mut columns = vec![Evidence::default(); self.columns.len()];
+        for row in rows {
+            columns.iter_mut().zip(cells(row, self.separator)).for_each(|(column, cell)| column.note(&cell));
+        }
+        let mut all = Evidence::default();
+        for column in columns.iter().filter(|column| !column.is_text()) {
+            (all.points, all.commas) = (all.points + column.points, all.commas + column.commas);
+        }
+        let otherwise = if self.separator == b';' { Numerals::LikelyComma } else { Numerals::Unknown };
+        let decide = |column: &Evidence| match column.is_text() {
+            true => Numerals::Plain,
+            false => set.map(Numerals::Marked).or(column.verdict()).or(all.verdict()).unwrap_or(otherwise),
+        };
+        self.numerals = columns.iter().map(decide).collect();
+    }
+}
