@@ -3,7 +3,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 use weirstat_job::{Budget, Job, Size, Span, Topic};
 use weirstat_kafka::Policy;
-use weirstat_service::Work;
+use weirstat_service::{Emits, Order, Work};
 
 use crate::{cli, load};
 
@@ -30,12 +30,19 @@ fn describe(job: &Job, list_entries: Option<usize>) -> Vec<(&'static str, Vec<St
     let mut memory = vec![format!("at most {bound}: {memory} for the job and {} of overhead", Size(overhead))];
     memory.extend(list_entries.map(|entries| format!("its list has {entries} keys")));
     let (mut window, mut metrics) = (Vec::new(), Vec::new());
+    let emit = job.emit.filter(|_| job.conduct.as_ref().is_none_or(|it| it.emits != Emits::Windows));
+    let emit = emit.map(|every| format!(", published every {} while open", Span(every)));
+    window.extend(job.emits_results().then(|| format!("{}{}", job.window_description, emit.unwrap_or_default())));
+    let order = job.order().map(|order| match order {
+        Order::ByKey => "whole inputs, sorted by key; it runs on files only".to_owned(),
+        Order::Arrival => "as records come, once the tables are loaded".to_owned(),
+        _ => format!("by time; on Kafka, records wait {} for earlier ones", Span(job.lateness)),
+    });
+    let history = job.history.iter().map(|level| format!("{} for {}", level.buckets, Span(level.keep))).collect();
     let accuracy = match &job.work {
         Work::Pass { gate, .. } => gate.accuracy(),
         Work::Sequence(sequence) => sequence.conduct().accuracy,
         Work::Summarize(summary) => {
-            let emit = job.emit.map(|every| format!(", published every {} while open", Span(every)));
-            window.push(format!("{}{}", job.windows, emit.unwrap_or_default()));
             let (each, panes) = (summary.full_bytes(), job.windows.panes_per_window());
             let room = job.memory.state() / (each + 300) / panes;
             memory.push(format!(
@@ -59,7 +66,9 @@ fn describe(job: &Job, list_entries: Option<usize>) -> Vec<(&'static str, Vec<St
     });
     vec![
         ("window", window),
-        ("error", vec![accuracy]),
+        ("order", order.into_iter().collect()),
+        ("history", history),
+        (if job.conduct.is_some() { "method" } else { "error" }, vec![accuracy]),
         ("memory", memory),
         ("metrics", metrics),
         ("reads", names(job.topics_read())),

@@ -50,7 +50,7 @@ fn a_fault_gets_its_line_its_setting_and_a_suggestion() {
         ("time: time", "time: coalesce(a, b)", "jobs.yaml:4: a parenthesis is not closed"),
         ("    field", "\tfield", "indent with spaces"),
         ("jobs:", "job:", "jobs.yaml:1: job: unknown setting `job`; did you mean `jobs`?"),
-        ("topic: edits", "topic: weirstat.editors", "it reads the results of job `editors`"),
+        ("topic: edits", "topic: weirstat.editors", "its input depends on its own output"),
     ] {
         check(GOOD.replace(good, bad)).assert_says(2, &[message]);
     }

@@ -80,7 +80,10 @@ impl Client {
         if is_lost && world.flakiness > 0.0 {
             return;
         }
-        let index = message.partition.filter(|_| matches!(message.topic, Topic::State | Topic::Exchange)).unwrap_or(0);
+        let index = message
+            .partition
+            .filter(|_| matches!(message.topic, Topic::State | Topic::Exchange | Topic::History))
+            .unwrap_or(0);
         let headers = (0..)
             .map_while(|index| message.header_at(index))
             .map(|(name, value)| (name.to_vec(), value.map(<[u8]>::to_vec)));
@@ -179,6 +182,16 @@ impl Log for Client {
         let log = &world.logs[&partition];
         let is_stable = reach == Reach::Stable || world.sabotage == Some(Sabotage::ReadsStopAtOpenTransactions);
         Ok(log.start..if is_stable { world.stable_end(partition) } else { log.slots.len() as i64 })
+    }
+
+    async fn written(&mut self, topic: Topic, _: u32) -> Result<i64, Interrupt> {
+        let world = self.world.borrow();
+        Ok(world
+            .logs
+            .iter()
+            .filter(|(partition, _)| partition.topic == topic)
+            .map(|(_, log)| log.slots.len() as i64)
+            .sum())
     }
 
     fn known_end(&self, partition: Partition) -> Option<i64> {

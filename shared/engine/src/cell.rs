@@ -16,6 +16,8 @@ const NULL: u8 = 0xFD;
 const OVERFLOW: u8 = 0xFE;
 
 impl Group {
+    pub(crate) const OVERFLOW: &[u8] = &[OVERFLOW];
+
     pub fn new(bytes: &[u8]) -> Self {
         Self(bytes.into())
     }

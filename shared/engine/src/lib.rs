@@ -5,19 +5,23 @@
 
 mod cell;
 mod fold;
+mod forward;
 mod merge;
+mod order;
 mod outbox;
+mod result;
 mod standing;
 mod status;
 mod stored;
 mod worker;
 
 pub use cell::{Cell, Group, Partial};
-pub use fold::{Fold, Incoming, Progress};
+pub use fold::{Fold, Incoming, Medium, Progress};
 pub use merge::Merge;
 pub use outbox::{Outbox, Outgoing, headers};
 pub use status::{Firing, Gauge, Monitor, Outcome, Snapshot, Status, Tally};
 #[cfg(fuzzing)]
 pub use stored::decode_as_each_stored_type;
+pub use stored::order::Place;
 pub use stored::{Unreadable, history};
-pub use worker::{Interrupt, Log, Message, Options, Partition, Reach, TopicInfo, Worker};
+pub use worker::{Interrupt, Load, Log, Message, Options, Partition, Reach, Stage, TopicInfo, Worker};

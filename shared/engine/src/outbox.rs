@@ -9,6 +9,10 @@ use crate::{Incoming, Tally};
 pub mod headers {
     /// The event time, in nanoseconds since 1970.
     pub const TIME: &str = "weirstat-time";
+    /// On a result and its tombstone: the revision, followed by ` open` until the window has closed.
+    pub const REVISION: &str = "weirstat-revision";
+    /// How often the record has passed through a job with `max_passes`.
+    pub const PASSES: &str = "weirstat-passes";
     pub const REASON: &str = "weirstat-reason";
     pub const DETAIL: &str = "weirstat-detail";
     pub const TOPIC: &str = "weirstat-topic";
@@ -84,6 +88,10 @@ impl Outbox {
     #[inline]
     pub fn is_full(&self) -> bool {
         self.bytes.len() + self.messages.len() * MESSAGE_OVERHEAD >= FULL_BYTES
+    }
+
+    pub fn len(&self) -> usize {
+        self.messages.len()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -38,6 +38,18 @@ impl Judge {
         holds(&standing.having)
             .then(|| (0..standing.alerts.len()).filter(|&at| holds(&standing.alerts[at].when)).collect())
     }
+
+    /// Fires the alerts that an emitted record raises.
+    pub fn raise(
+        &mut self,
+        standing: &Standing,
+        record: &[u8],
+        group: impl Fn() -> Vec<Option<String>>,
+        now: Time,
+        tally: &mut Tally,
+    ) {
+        fire(standing, &self.judge(standing, record).unwrap_or_default(), group, now, tally);
+    }
 }
 
 pub fn fire(

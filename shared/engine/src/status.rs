@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use weirstat_record::Reason;
 use weirstat_record::time::Time;
 
-use crate::{Fold, Merge};
+use crate::{Fold, Load, Merge};
 
 /// Beyond this many alerts at once, further groups share a series with no group labels.
 const MAX_FIRING: usize = 1000;
@@ -18,14 +18,16 @@ pub enum Outcome {
     Filtered,
     Tombstone,
     Rejected,
+    Shed,
 }
 
 impl Outcome {
-    pub const ALL: [(Self, &str); 4] = [
+    pub const ALL: [(Self, &str); 5] = [
         (Self::Used, "used"),
         (Self::Filtered, "filtered"),
         (Self::Tombstone, "tombstone"),
         (Self::Rejected, "rejected"),
+        (Self::Shed, "shed"),
     ];
 }
 
@@ -45,6 +47,8 @@ pub struct Tally {
     pub results: u64,
     pub partial_results: u64,
     pub gaps: u64,
+    /// What a limit made the job give up: attempts at a pattern, keys of a `dedup`, revisions.
+    pub dropped: u64,
     /// Each alert raised, and until when it holds.
     pub firing: BTreeMap<Firing, Time>,
 }
@@ -69,6 +73,7 @@ impl Tally {
         self.results += other.results;
         self.partial_results += other.partial_results;
         self.gaps += other.gaps;
+        self.dropped += other.dropped;
         self.firing.retain(|_, until| *until > now);
         other.firing.into_iter().for_each(|(firing, until)| self.fire(firing, until));
     }
@@ -119,6 +124,11 @@ pub struct Status {
     /// A list's entries and false-positive rate.
     pub list: Option<(usize, f64)>,
     pub snapshot: Snapshot,
+    /// Records that wait for their turn.
+    pub waiting: u64,
+    /// It reads one record in this many, while it sheds.
+    pub thinning: Option<u32>,
+    pub load: Load,
 }
 
 #[derive(Clone, Default)]
@@ -139,6 +149,7 @@ impl Monitor {
         }
         status.missing_fields = missing.into_iter().map(|(field, _)| field).collect();
         status.open_until = merge.as_ref().and_then(|merge| merge.open_until());
+        status.waiting = merge.as_ref().map_or(0, |merge| merge.waiting());
         status.memory_bytes =
             merge.map_or(0, |merge| merge.bytes()) + fold.bytes() + list.map_or(0, |(_, bytes, _)| bytes);
         (status.snapshot, status.list) =

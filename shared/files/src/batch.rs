@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 
-use weirstat_engine::Partial;
+use weirstat_engine::{Medium, Partial};
 use weirstat_job::Job;
 use weirstat_record::time::Time;
 
@@ -99,18 +99,21 @@ pub fn run(jobs: &[Arc<Job>], mut chains: Vec<Chain>, merges: &mut Merges<'_>) -
     thread::scope(|scope| {
         let start = |_| {
             let ((tasks, inbox), (outbox, done), readers) = (channel(), channel(), &readers);
-            (scope.spawn(move || work(Pipeline::new(jobs, count), readers, inbox, &outbox)), (tasks, done))
+            (
+                scope.spawn(move || work(Pipeline::new(jobs, count, Medium::Files), readers, inbox, &outbox)),
+                (tasks, done),
+            )
         };
         let (handles, threads): (Vec<_>, Vec<_>) = (0..count).map(start).unzip();
         let mut crew = Crew { threads, out: VecDeque::new(), dealt: 0, spare: Vec::new(), is_full: false };
         let mut unfinished: Vec<_> = (0..chains.len()).collect();
         // The chain that is furthest behind goes next, so that few windows are open at once.
-        while let Some(&chain) = unfinished.iter().min_by_key(|&&chain| merges.chain_time(chain)) {
+        while let Some(&chain) = unfinished.iter().min_by_key(|&&chain| merges.reach.urgency(chain)) {
             match chains[chain].next(crew.spare.pop().unwrap_or_default())? {
                 Some(block) => crew.deal(chain, block, merges)?,
                 None => {
                     crew.empty(merges)?;
-                    merges.pass(chain, Time::MAX);
+                    merges.reach.pass(chain, Time::MAX);
                     unfinished.retain(|other| *other != chain);
                 }
             }

@@ -7,7 +7,9 @@ mod header;
 mod list;
 mod merges;
 mod pipeline;
+mod reach;
 mod routes;
+mod spill;
 mod stream;
 
 use std::fmt;
@@ -15,7 +17,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use weirstat_engine::{Monitor, Outgoing};
+use weirstat_engine::{Medium, Monitor, Outgoing};
 use weirstat_job::Job;
 
 pub use feed::{Feed, Origin};
@@ -60,7 +62,8 @@ pub fn run(
 ) -> Result<(), Error> {
     let is_stream = feeds.iter().any(|feed| feed.origin.is_stream());
     let chains = routes::chains(jobs, feeds)?;
-    let mut merges = merges::Merges::new(jobs, monitors, &chains, sink);
+    let mut merges =
+        merges::Merges::new(jobs, if is_stream { Medium::Pipes } else { Medium::Files }, monitors, &chains, sink);
     let pipeline =
         if is_stream { stream::run(jobs, chains, &mut merges, stop)? } else { batch::run(jobs, chains, &mut merges)? };
     merges.finish(pipeline)

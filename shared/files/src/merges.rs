@@ -1,97 +1,143 @@
-//! The merges of all jobs, and the way from them to the sink.
+//! The merges of all jobs, and the way from them to the sink and to the jobs that read them.
 
 use std::sync::Arc;
 
-use weirstat_engine::{Merge, Monitor, Outbox, Partial};
-use weirstat_job::Job;
-use weirstat_record::time::{self, Time};
+use weirstat_engine::{Medium, Merge, Monitor, Outbox, Partial};
+use weirstat_job::{Job, Topic};
+use weirstat_record::time;
+use weirstat_service::Order;
 
 use crate::feed::Chain;
 use crate::pipeline::{Folded, Pipeline};
+use crate::reach::Reach;
+use crate::spill::Spill;
 use crate::{Error, Sink};
 
 pub struct Merges<'a> {
     jobs: &'a [Arc<Job>],
+    pub medium: Medium,
     pub monitors: &'a [Monitor],
     pub merges: Vec<Option<Merge>>,
-    /// For each job, how far each chain that reaches it has come in event time.
-    reached: Vec<Vec<Option<Time>>>,
-    outbox: Outbox,
+    pub reach: Reach<'a>,
+    spills: Vec<Spill>,
+    /// Folds what the merges write.
+    relay: Pipeline,
     pub sink: &'a mut dyn Sink,
 }
 
+fn spill_error(error: std::io::Error) -> Error {
+    Error::Input(format!(
+        "cannot sort in {}: {error}; set TMPDIR to a folder with more room",
+        std::env::temp_dir().display()
+    ))
+}
+
 impl<'a> Merges<'a> {
-    pub fn new(jobs: &'a [Arc<Job>], monitors: &'a [Monitor], chains: &[Chain], sink: &'a mut dyn Sink) -> Self {
-        let mut reached = Vec::<Vec<Option<Time>>>::new();
-        for (at, job) in jobs.iter().enumerate() {
-            let reaches = |(index, chain): (usize, &Chain)| {
-                let through = |earlier: usize| jobs[earlier].feeds(job) && reached[earlier][index].is_some();
-                (chain.readers.iter().any(|(job, _)| *job == at) || (0..at).any(through)).then_some(Time::MIN)
-            };
-            reached.push(chains.iter().enumerate().map(reaches).collect());
-        }
-        let merges = jobs.iter().map(|job| job.summary().map(|_| Merge::alone(job, time::now()))).collect();
-        Self { jobs, monitors, merges, reached, outbox: Outbox::default(), sink }
+    pub fn new(
+        jobs: &'a [Arc<Job>],
+        medium: Medium,
+        monitors: &'a [Monitor],
+        chains: &[Chain],
+        sink: &'a mut dyn Sink,
+    ) -> Self {
+        let merges = jobs.iter().map(|job| job.merges().then(|| Merge::alone(job, medium, time::now()))).collect();
+        let (spills, relay) = (jobs.iter().map(|_| Spill::default()).collect(), Pipeline::new(jobs, 1, medium));
+        Self { jobs, medium, monitors, merges, reach: Reach::new(jobs, chains), spills, relay, sink }
     }
 
     /// Takes in what a block of `chain` caused.
     pub fn receive(&mut self, chain: usize, folded: Vec<Folded>) -> Result<(), Error> {
-        for (job, Folded { outbox, time }) in folded.into_iter().enumerate() {
-            self.reached[job][chain] = time.or(self.reached[job][chain]);
-            self.outbox = outbox;
-            self.deliver(job)?;
-        }
-        Ok(())
+        self.take_in(chain, folded)?;
+        (0..self.jobs.len()).try_for_each(|job| self.flow_if_free(job))
     }
 
-    /// Lets a chain that has ended or is silent stand at `time`, unless it is past that.
-    pub fn pass(&mut self, chain: usize, time: Time) {
-        self.reached.iter_mut().filter_map(|job| job[chain].as_mut()).for_each(|reached| *reached = time.max(*reached));
-    }
-
-    /// How far a chain has come for the windowed jobs that read it.
-    pub fn chain_time(&self, chain: usize) -> Option<Time> {
-        let windowed = self.jobs.iter().zip(&self.reached).filter(|(job, _)| !job.windows.is_whole_stream());
-        windowed.filter_map(|(_, reached)| reached[chain]).min()
-    }
-
-    fn job_time(&self, job: usize) -> Time {
-        self.reached[job]
-            .iter()
-            .flatten()
-            .min()
-            .map_or(Time::MIN, |time| *time)
-            .clamp(time::VALID.start, time::VALID.end)
-    }
-
-    /// Merges all that the folds held. If memory runs short, older windows are published early to make room.
-    pub fn absorb(&mut self, partials: Vec<Vec<Partial>>) -> Result<(), Error> {
-        for (job, mut partials) in partials.into_iter().enumerate() {
-            partials.sort_by_key(|partial| partial.pane);
-            let (mut partials, reached) = (partials.into_iter().peekable(), self.job_time(job));
-            while let (Some(pane), Some(merge)) = (partials.peek().map(|partial| partial.pane), &mut self.merges[job]) {
-                if !merge.has_room() {
-                    merge.retire_older_half(reached.min(self.jobs[job].windows.times(pane).start));
-                    self.publish(job)?;
-                }
-                let merge = self.merges[job].as_mut().expect("it was there above");
-                merge.absorb(
-                    std::iter::from_fn(|| partials.next_if(|partial| partial.pane == pane)).take(1000),
-                    &mut self.outbox,
-                );
-                self.deliver(job)?;
+    fn take_in(&mut self, chain: usize, folded: Vec<Folded>) -> Result<(), Error> {
+        for Folded { job, mut outbox, time, promised, stalled } in folded {
+            if let Some(why) = stalled {
+                return Err(Error::Input(why));
+            }
+            self.reach.note(job, chain, time, promised);
+            let mut merged = Outbox::default();
+            for message in outbox.iter().filter(|message| message.topic == Topic::Exchange) {
+                self.merge(job).receive(0, 0, message.value, &mut merged).expect("it was just made");
+            }
+            self.write(job, &mut outbox)?;
+            self.deliver(job, &mut merged)?;
+            let sorts_whole = self.medium == Medium::Files || self.jobs[job].order() == Some(Order::ByKey);
+            if sorts_whole
+                && self.merges[job].as_ref().is_some_and(Merge::must_spill)
+                && !self.may_flow_freely(job)
+                && !self.reach.leads(job, job)
+            {
+                self.spill(job)?;
             }
         }
         Ok(())
     }
 
+    fn merge(&mut self, job: usize) -> &mut Merge {
+        self.merges[job].as_mut().expect("the job has a merge")
+    }
+
+    fn spill(&mut self, job: usize) -> Result<(), Error> {
+        while let Some((first, run)) = self.merge(job).spill() {
+            self.spills[job].push(first, &run).map_err(spill_error)?;
+        }
+        Ok(())
+    }
+
+    fn may_flow_freely(&self, job: usize) -> bool {
+        self.reach.comes_in_order(job) && self.spills[job].is_empty()
+    }
+
+    /// Records whose order is that in which they come need no sorting.
+    fn flow_if_free(&mut self, job: usize) -> Result<(), Error> {
+        if !self.may_flow_freely(job) {
+            return Ok(());
+        }
+        self.merge(job).release(None);
+        self.publish(job)
+    }
+
+    /// Merges all that the folds held. If memory runs short, older windows are published early to make room.
+    pub fn absorb(&mut self, partials: Vec<Vec<Partial>>) -> Result<(), Error> {
+        partials.into_iter().enumerate().try_for_each(|(job, partials)| self.absorb_in(job, partials))
+    }
+
+    fn absorb_in(&mut self, job: usize, mut partials: Vec<Partial>) -> Result<(), Error> {
+        partials.sort_by_key(|partial| partial.pane);
+        let (mut partials, reached, mut outbox) =
+            (partials.into_iter().peekable(), self.reach.job_time(job), Outbox::default());
+        while let Some(pane) = partials.peek().map(|partial| partial.pane) {
+            if !self.merge(job).has_room() {
+                let start = self.jobs[job].grain.times(pane).start;
+                self.merge(job).retire_older_half(reached.min(start));
+            }
+            self.publish(job)?;
+            self.merge(job).absorb(
+                std::iter::from_fn(|| partials.next_if(|partial| partial.pane == pane)).take(1000),
+                &mut outbox,
+            );
+            self.deliver(job, &mut outbox)?;
+        }
+        Ok(())
+    }
+
+    fn absorb_relayed(&mut self, job: usize) -> Result<(), Error> {
+        let partials = self.relay.folds[job].take();
+        self.absorb_in(job, partials)
+    }
+
     /// For streams: publishes the windows that the inputs have passed, and what `emit` asks for.
     pub fn keep_up(&mut self) -> Result<(), Error> {
         for job in 0..self.jobs.len() {
-            let reached = self.job_time(job);
+            self.absorb_relayed(job)?;
             if let Some(merge) = &mut self.merges[job] {
-                merge.advance(Some(reached));
-                merge.tick(time::now(), &mut self.outbox);
+                let mut outbox = Outbox::default();
+                merge.advance(Some(self.reach.job_time(job)));
+                merge.tick(time::now(), &mut outbox);
+                merge.listen(self.reach.has_tables(job), self.reach.promised(job));
+                self.deliver(job, &mut outbox)?;
             }
             self.publish(job)?;
         }
@@ -99,32 +145,86 @@ impl<'a> Merges<'a> {
     }
 
     fn publish(&mut self, job: usize) -> Result<(), Error> {
+        let mut outbox = Outbox::default();
         while let Some(merge) = self.merges[job].as_mut().filter(|merge| merge.has_output()) {
-            merge.publish(&mut self.outbox);
-            self.deliver(job)?;
+            merge.publish(&mut outbox);
+            self.deliver(job, &mut outbox)?;
         }
-        self.deliver(job)
+        Ok(())
     }
 
-    fn deliver(&mut self, job: usize) -> Result<(), Error> {
-        self.outbox.iter().try_for_each(|message| self.sink.write(&self.jobs[job], &message)).map_err(Error::Output)?;
-        self.monitors[job].status().tally.add(self.outbox.settle(), time::now());
+    /// For what a merge has written.
+    fn deliver(&mut self, job: usize, outbox: &mut Outbox) -> Result<(), Error> {
+        let caused = if outbox.is_empty() { Vec::new() } else { self.relay.relay(job, outbox) };
+        self.write(job, outbox)?;
+        let readers: Vec<_> = caused.iter().map(|folded| folded.job).collect();
+        self.take_in(self.reach.relay(), caused)?;
+        readers.into_iter().try_for_each(|reader| {
+            if self.relay.folds[reader].is_full() { self.absorb_relayed(reader) } else { Ok(()) }
+        })
+    }
+
+    fn write(&mut self, job: usize, outbox: &mut Outbox) -> Result<(), Error> {
+        let mut public = outbox.iter().filter(|message| message.topic != Topic::Exchange);
+        public.try_for_each(|message| self.sink.write(&self.jobs[job], &message)).map_err(Error::Output)?;
+        drop(public);
+        self.monitors[job].status().tally.add(outbox.settle(), time::now());
         Ok(())
     }
 
     /// The end of the input lets all time pass. But results that rest on a misspelt field are worse than none.
-    pub fn finish(mut self, pipeline: Pipeline) -> Result<(), Error> {
-        let mut typos = Vec::new();
-        for (job, fold) in self.jobs.iter().zip(&pipeline.folds) {
-            typos
-                .extend(fold.missing_fields().into_iter().map(|(_, message)| format!("job `{}`: {message}", job.name)));
+    pub fn finish(mut self, mut pipeline: Pipeline) -> Result<(), Error> {
+        let mut outcome = self.check_fields(&mut pipeline);
+        for job in 0..self.jobs.len() {
+            outcome = outcome.and_then(|()| self.finish_job(job)).and_then(|()| self.check_fields(&mut pipeline));
         }
-        for job in (0..self.jobs.len()).filter(|_| typos.is_empty()) {
-            self.merges[job].iter_mut().for_each(|merge| merge.advance(None));
-            self.publish(job)?;
+        self.sink.flush().map_err(Error::Output).and(outcome)
+    }
+
+    /// A job that has been finished feeds others, so this is asked again after each.
+    fn check_fields(&self, pipeline: &mut Pipeline) -> Result<(), Error> {
+        let mut typos = Vec::new();
+        for (at, (job, fold)) in self.jobs.iter().zip(&mut pipeline.folds).enumerate() {
+            let awaits_more = |writer: usize| {
+                writer != at
+                    && self.merges[writer].is_some()
+                    && self.reach.leads(writer, at)
+                    && !self.reach.leads(at, writer)
+            };
+            if !(0..self.jobs.len()).any(awaits_more) {
+                fold.pool_sightings(&self.relay.folds[at]);
+                typos.extend(
+                    fold.missing_fields().into_iter().map(|(_, message)| format!("job `{}`: {message}", job.name)),
+                );
+            }
+        }
+        if typos.is_empty() { Ok(()) } else { Err(Error::Usage(typos.join("\n"))) }
+    }
+
+    fn finish_job(&mut self, job: usize) -> Result<(), Error> {
+        if self.merges[job].is_none() {
+            return Ok(());
+        }
+        self.absorb_relayed(job)?;
+        if !self.spills[job].is_empty() {
+            self.spill(job)?;
+            let (mut spill, mut run) = (std::mem::take(&mut self.spills[job]), Vec::new());
+            while let Some(first) = spill.pop(&mut run).map_err(spill_error)? {
+                self.merge(job).release(Some(first));
+                self.publish(job)?;
+                self.merge(job)
+                    .receive(0, 0, Some(&run), &mut Outbox::default())
+                    .map_err(|why| Error::Input(format!("the temporary file {why}")))?;
+            }
+        }
+        self.merge(job).advance(None);
+        // In a cycle, it may give more to those that were finished before it.
+        while let Some(unfinished) = (0..=job).rfind(|&at| self.merges[at].as_ref().is_some_and(Merge::has_output)) {
+            self.publish(unfinished)?;
+        }
+        if !self.reach.leads(job, job) {
             self.merges[job] = None;
         }
-        self.sink.flush().map_err(Error::Output)?;
-        if typos.is_empty() { Ok(()) } else { Err(Error::Usage(typos.join("\n"))) }
+        Ok(())
     }
 }

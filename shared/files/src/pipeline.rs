@@ -1,79 +1,140 @@
-//! One thread's folds: a block goes to the jobs that read its file, and what they pass on to the jobs that read that.
+//! One thread's folds: records go to the jobs that read them, and what those pass on to the jobs that read that.
 
 use std::sync::Arc;
 
-use weirstat_engine::{Fold, Incoming, Outbox, Partial, Progress};
+use weirstat_engine::{Fold, Incoming, Medium, Outbox, Partial, Progress};
 use weirstat_formats::Layout;
-use weirstat_job::Job;
+use weirstat_job::{Job, Topic};
 use weirstat_record::NoEnvelope;
 use weirstat_record::time::{self, Time};
 
 use crate::blocks::Block;
 use crate::feed::Reader;
 
-/// What a block caused in one job.
-#[derive(Default)]
+/// What some records caused in one job.
 pub struct Folded {
+    pub job: usize,
     pub outbox: Outbox,
-    /// How far the block is in event time.
+    /// How far they are in event time, and how far their last punctuation said that they are.
     pub time: Option<Time>,
+    pub promised: Option<Time>,
+    /// Why they could not all be read.
+    pub stalled: Option<String>,
 }
 
 pub struct Pipeline {
     jobs: Vec<Arc<Job>>,
     pub folds: Vec<Fold>,
-    /// For each job and source, the feed whose header its fold is reading by.
-    tables: Vec<Vec<Option<u32>>>,
+    /// For each job and source, the feed whose layout its fold is reading by, or `None` for another job's output.
+    layouts: Vec<Vec<Option<Option<u32>>>>,
+    /// How many of the merges' outputs it has taken, which numbers the next.
+    relayed: i64,
 }
 
 impl Pipeline {
-    pub fn new(jobs: &[Arc<Job>], threads: usize) -> Self {
-        let folds = jobs.iter().map(|job| Fold::new(job, threads)).collect();
-        Self { jobs: jobs.to_vec(), folds, tables: jobs.iter().map(|job| vec![None; job.sources.len()]).collect() }
-    }
+    /// The partition that the outputs of a job's merge are said to come from.
+    const RELAYED: u32 = u32::MAX;
 
-    fn read_as(&mut self, (job, source): Reader, block: Option<&Block>) {
-        let feed = block.map(|block| block.feed);
-        if std::mem::replace(&mut self.tables[job][source], feed) != feed {
-            self.folds[job].read_as(source, Some(&block.map_or(Layout::Json, Block::layout)));
+    pub fn new(jobs: &[Arc<Job>], threads: usize, medium: Medium) -> Self {
+        let folds = jobs.iter().map(|job| Fold::new(job, threads, medium)).collect();
+        Self {
+            jobs: jobs.to_vec(),
+            folds,
+            layouts: jobs.iter().map(|job| vec![None; job.sources.len()]).collect(),
+            relayed: 0,
         }
     }
 
-    /// Gives what the block caused in each job.
+    /// Lets `push` give records to a job's fold, which it gets with an outbox and the progress to keep.
+    fn fold(
+        &mut self,
+        (job, source): Reader,
+        block: Option<&Block>,
+        push: impl FnOnce(&mut Fold, &mut Outbox, &mut Progress),
+    ) -> Folded {
+        let (fold, feed, now) = (&mut self.folds[job], block.map(|block| block.feed), time::now());
+        if self.layouts[job][source].replace(feed) != Some(feed) {
+            fold.read_as(source, Some(&block.map_or(Layout::Json, Block::layout)));
+        }
+        let (mut outbox, mut progress) = (Outbox::default(), Progress::new(now));
+        push(fold, &mut outbox, &mut progress);
+        fold.ship(1, &mut outbox, |_, _| ());
+        progress.promised = fold.promised.take();
+        Folded { job, outbox, time: progress.reckon(now), promised: progress.promised, stalled: fold.stalled.take() }
+    }
+
     pub fn process(&mut self, block: &Block, readers: &[Reader]) -> Vec<Folded> {
-        let (now, partition, mut done) = (time::now(), block.feed, Vec::<Folded>::new());
-        for at in 0..self.jobs.len() {
-            let (job, mut outbox, mut progress) = (Arc::clone(&self.jobs[at]), Outbox::default(), Progress::new(now));
-            for (source, input) in job.sources.iter().enumerate() {
-                if readers.contains(&(at, source)) {
-                    self.read_as((at, source), Some(block));
-                    let fold = &mut self.folds[at];
-                    block.for_each(|offset, row| {
-                        let incoming = Incoming {
-                            value: Some(row),
-                            envelope: &NoEnvelope,
-                            source,
-                            partition,
-                            offset,
-                            live: true,
-                            now,
-                        };
-                        fold.push(&incoming, &mut outbox).into_iter().for_each(|time| progress.observe(time));
-                    });
-                }
-                for (earlier, folded) in done.iter().enumerate() {
-                    let Some(topic) = self.jobs[earlier].writes(&input.topic) else { continue };
-                    for message in folded.outbox.iter().filter(|message| message.topic == topic) {
-                        self.read_as((at, source), None);
-                        let (value, offset) = (message.value, message.offset);
-                        let incoming =
-                            Incoming { value, envelope: &message, source, partition, offset, live: true, now };
-                        self.folds[at].push(&incoming, &mut outbox).into_iter().for_each(|time| progress.observe(time));
-                    }
-                }
-            }
-            done.push(Folded { outbox, time: progress.reckon(now) });
+        let (now, partition) = (time::now(), block.feed);
+        let read = |&reader @ (_, source): &Reader| {
+            self.fold(reader, Some(block), |fold, outbox, progress| {
+                block.for_each(|offset, row| {
+                    let incoming = Incoming {
+                        value: Some(row),
+                        envelope: &NoEnvelope,
+                        source,
+                        partition,
+                        offset,
+                        live: true,
+                        now,
+                    };
+                    fold.push(&incoming, outbox).into_iter().for_each(|time| progress.observe(time));
+                });
+            })
+        };
+        let done = readers.iter().map(read).collect();
+        self.cascade(done)
+    }
+
+    /// For what a job's merge has written.
+    pub fn relay(&mut self, writer: usize, outbox: &Outbox) -> Vec<Folded> {
+        let done = self.hand_on(writer, outbox, true);
+        self.cascade(done)
+    }
+
+    /// It ends even in a cycle, as `max_passes` rejects what keeps going round.
+    fn cascade(&mut self, mut done: Vec<Folded>) -> Vec<Folded> {
+        let mut next = 0;
+        while let Some(folded) = done.get(next) {
+            let caused = self.hand_on(folded.job, &folded.outbox, false);
+            done.extend(caused);
+            next += 1;
         }
+        done
+    }
+
+    fn hand_on(&mut self, writer: usize, written: &Outbox, is_relayed: bool) -> Vec<Folded> {
+        let (now, mut done, first) = (time::now(), Vec::new(), self.relayed);
+        let sources =
+            self.jobs.iter().enumerate().flat_map(|(at, job)| {
+                job.sources.iter().enumerate().map(move |(source, it)| ((at, source), &it.topic))
+            });
+        let readers: Vec<(Reader, Topic)> =
+            sources.filter_map(|(reader, name)| Some((reader, self.jobs[writer].writes(name)?))).collect();
+        for (reader @ (_, source), topic) in
+            readers.into_iter().filter(|(_, topic)| written.iter().any(|message| message.topic == *topic))
+        {
+            done.push(self.fold(reader, None, |fold, outbox, progress| {
+                for (number, message) in (first + 1..).zip(written.iter()).filter(|(_, message)| message.topic == topic)
+                {
+                    let (partition, offset) = if is_relayed {
+                        (Self::RELAYED, number)
+                    } else {
+                        (message.partition.unwrap_or(0), message.offset)
+                    };
+                    let incoming = Incoming {
+                        value: message.value,
+                        envelope: &message,
+                        source,
+                        partition,
+                        offset,
+                        live: true,
+                        now,
+                    };
+                    fold.push(&incoming, outbox).into_iter().for_each(|time| progress.observe(time));
+                }
+            }));
+        }
+        self.relayed += if is_relayed { written.len() as i64 } else { 0 };
         done
     }
 

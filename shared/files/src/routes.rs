@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use weirstat_job::{Job, Topic};
+use weirstat_service::{Order, Weighing};
 
 use crate::feed::{Chain, Reader};
 use crate::{Error, Feed, Origin};
@@ -13,11 +14,15 @@ pub fn chains(jobs: &[Arc<Job>], feeds: Vec<Feed>) -> Result<Vec<Chain>, Error> 
     let source = |&(job, source): &Reader| &jobs[job].sources[source];
     let named: Vec<_> = feeds.iter().filter_map(|feed| feed.topic.clone()).collect();
     let is_written = |topic: &str| jobs.iter().any(|job| job.writes(topic).is_some());
+    // Where every input is written by a job, they are a cycle, which begins at the first.
+    let is_start =
+        |topic: &str| readers().all(|reader| is_written(&source(&reader).topic)) && jobs[0].sources[0].topic == topic;
 
     let mut chains = Vec::<Chain>::new();
     for (index, Feed { topic, origin }) in feeds.into_iter().enumerate() {
-        let reads =
-            |name: &String| topic.as_ref().map_or(!is_written(name) && !named.contains(name), |topic| topic == name);
+        let reads = |name: &String| {
+            topic.as_ref().map_or((!is_written(name) || is_start(name)) && !named.contains(name), |topic| topic == name)
+        };
         let readers: Vec<_> = readers().filter(|reader| reads(&source(reader).topic)).collect();
         if readers.is_empty() {
             return Err(Error::Usage(format!("no job reads {}, as every input has a file of its own", origin.name())));
@@ -40,7 +45,7 @@ pub fn chains(jobs: &[Arc<Job>], feeds: Vec<Feed>) -> Result<Vec<Chain>, Error> 
         }
         if job.needs_time() && !has_time(jobs, reader) {
             return Err(Error::Usage(format!(
-                "job `{}` has a window, and a file has no timestamps; set `time` in its input",
+                "job `{}` has a window or needs time order, and a file has no timestamps; set `time` in its input",
                 job.name
             )));
         }
@@ -48,12 +53,18 @@ pub fn chains(jobs: &[Arc<Job>], feeds: Vec<Feed>) -> Result<Vec<Chain>, Error> 
     Ok(chains)
 }
 
-/// Whether each record of a source has a time of its own, or gets one from the job that passed it on.
+/// Whether each record of a source has a time of its own, or gets one from the job that wrote it.
 fn has_time(jobs: &[Arc<Job>], (job, source): Reader) -> bool {
     let topic = &jobs[job].sources[source].topic;
     let passes_time = |(at, earlier): (usize, &Arc<Job>)| {
-        earlier.writes(topic).is_some_and(|role| role != Topic::Rejects) && has_time(jobs, (at, 0))
+        let has_own = || match earlier.order() {
+            None if earlier.merges() => !earlier.windows.is_whole_stream() || earlier.weighing == Some(Weighing::Decay),
+            order => {
+                order != Some(Order::ByKey) && (0..earlier.sources.len()).all(|source| has_time(jobs, (at, source)))
+            }
+        };
+        earlier.writes(topic).is_some_and(|role| role != Topic::Rejects) && has_own()
     };
-    jobs[job].inputs.iter().all(|input| input.source != source || input.time.is_some())
+    jobs[job].inputs.iter().all(|input| input.source != source || input.time.is_some() || input.is_table)
         || jobs[..job].iter().enumerate().any(passes_time)
 }

@@ -37,7 +37,7 @@ pub fn run(
     }
     merges.monitors.iter().for_each(|monitor| monitor.status().ready = true);
 
-    let (mut pipeline, mut published_at) = (Pipeline::new(jobs, 1), Instant::now());
+    let (mut pipeline, mut published_at) = (Pipeline::new(jobs, 1, merges.medium), Instant::now());
     // When each chain was last heard from, until it ends.
     let mut heard = vec![Some(time::now()); readers.len()];
     while heard.iter().any(Option::is_some) && !stop.load(Ordering::Relaxed) {
@@ -46,7 +46,7 @@ pub fn run(
             heard[chain] = block.is_some().then(time::now);
             match block {
                 Some(block) => merges.receive(chain, pipeline.process(&block, &readers[chain]))?,
-                None => merges.pass(chain, Time::MAX),
+                None => merges.reach.pass(chain, Time::MAX),
             }
         }
         let is_due = published_at.elapsed() >= PUBLISH_EVERY && heard.iter().any(Option::is_some);
@@ -55,7 +55,10 @@ pub fn run(
             let now = time::now();
             for chain in (0..heard.len()).filter(|&chain| heard[chain].is_some_and(|at| now - at >= Progress::SILENCE))
             {
-                merges.pass(chain, now - Progress::GRACE);
+                merges.reach.pass(chain, now - Progress::GRACE);
+            }
+            if heard.iter().flatten().all(|at| now - at >= Progress::SILENCE) {
+                merges.reach.pass(merges.reach.relay(), now - Progress::GRACE);
             }
             merges.keep_up()?;
             for ((monitor, fold), merge) in merges.monitors.iter().zip(&mut pipeline.folds).zip(&mut merges.merges) {

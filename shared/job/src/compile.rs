@@ -5,11 +5,12 @@ use std::path::Path;
 use serde_json::{Map, Value as Json};
 use weirstat_record::Step;
 use weirstat_record::time::SECOND;
-use weirstat_service::{Builder, Entry, Expr, ListSource, Problem, Sql, Work, parse_settings};
+use weirstat_service::{Builder, Emits, Entry, Expr, ListSource, Problem, Sql, Weighing, Work, parse_settings};
 
 use crate::settings::Common;
-use crate::standing::{record_shape, result_shape};
-use crate::{Budget, Job, Size, Standing, Windows, input, meaning, reference};
+use crate::standing::{answer_shape, record_shape, result_shape};
+use crate::windows::{self, Windowed};
+use crate::{Budget, Job, Select, Standing, Windows, history, input, meaning, reference, refusals};
 
 /// What a job takes from the file around it.
 pub struct Context<'a> {
@@ -42,21 +43,34 @@ pub fn compile(name: &str, settings: &Map<String, Json>, context: &Context<'_>) 
     let mut builder = Builder::default();
     builder.has_where = common.condition.is_some() || declared.iter().any(|(_, input)| input.condition.is_some());
     builder.inputs = common.inputs.iter().map(|(name, input)| input::named(name, input)).collect();
-    let mut work = (service.build)(&own, &mut builder)?;
+    builder.weighing = refusals::weighing(&common)?.map(|(weighing, _)| weighing);
+    builder.clock = declared.first().map(|(_, input)| input.clock());
+    let work = (service.build)(&own, &mut builder)?;
     if !builder.inputs.is_empty() {
         return Err(Problem::new("inputs", format!("`{}` reads one `input`", service.name)));
     }
-    refuse_misplaced(&common, &work)?;
-
-    let windows = Windows::new(common.window.as_ref())?;
-    let groups = groups(&common, &mut builder)?;
-    let column = |(name, sql): (&String, &Sql)| {
-        Ok((name.clone(), builder.expr("", &sql.0).map_err(|problem| problem.under(name).under("select"))?))
+    let is_windowed = matches!(work, Work::Summarize(_));
+    let Windowed { mut work, windows, description, shape: window_shape } = match work {
+        Work::Summarize(summary) => windows::Settings::apply(common.window.as_ref(), summary)?,
+        work => Windowed {
+            work,
+            windows: Windows::WHOLE_STREAM,
+            description: Windows::WHOLE_STREAM.to_string(),
+            shape: Json::Null,
+        },
     };
-    let select = common.select.iter().map(column).collect::<Result<_, Problem>>()?;
-    let shape = match &work {
-        Work::Summarize(summary) => Some(result_shape(&**summary, groups.iter().map(|(name, _)| name))),
-        _ => (!common.select.is_empty()).then(|| record_shape(common.select.keys())),
+    refusals::refuse_weighing(&common, &work)?;
+    let conduct = if let Work::Sequence(sequence) = &work { Some(sequence.conduct()) } else { None };
+    let (groups, history) = (groups(&common, &mut builder)?, history::levels(&common.history, &windows)?);
+    let emits_records = conduct.as_ref().is_some_and(|it| matches!(it.emits, Emits::Records | Emits::Passed { .. }));
+    let select = Select::new(&common.select, conduct.as_ref().filter(|_| emits_records), &mut builder)?;
+    let result = |answer: &Json| Some(result_shape(&window_shape, answer, groups.iter().map(|(name, _)| name)));
+    let shape = match (&work, &conduct) {
+        (Work::Summarize(summary), _) => result(&answer_shape(&**summary)),
+        (_, Some(conduct)) if !emits_records => result(&conduct.shape),
+        _ if !select.is_empty() => Some(record_shape(common.select.keys())),
+        (_, Some(conduct)) if conduct.emits == Emits::Records => Some(conduct.shape.clone()),
+        _ => None,
     };
     let standing = Standing::new(&common, &windows, shape.as_ref())?;
     for when in common.alerts.values().filter(|_| shape.is_none()) {
@@ -74,23 +88,37 @@ pub fn compile(name: &str, settings: &Map<String, Json>, context: &Context<'_>) 
         sources,
         inputs,
         list: list(&mut work, context.folder)?,
+        change_slots: change_slots(&mut builder),
         fields: builder.fields,
+        required_somewhere: builder.required_somewhere,
         groups,
         select,
         standing,
         emit: common.emit.map(|emit| emit.0).or(windows.is_whole_stream().then_some(5 * SECOND)),
+        lateness: common.lateness.map_or(5 * SECOND, |lateness| lateness.0),
+        weighing: builder.weighing,
+        shed: common.shed.as_ref().map(|shed| shed.lag.0),
+        max_passes: common.max_passes.map(|passes| passes.get().into()),
         keep: common.keep.0,
         expire: common.expire.map(|expire| expire.0),
         labels: common.labels.into(),
         memory: Budget { total: common.memory.0 },
         threads: common.threads.map(|threads| threads.get().min(256)),
         shards: common.shards.map(|shards| shards.get().into()),
-        meaning: Json::from(meaning::of(service, settings, matches!(work, Work::Summarize(_)))?).to_string(),
+        meaning: Json::from(meaning::of(service, settings, !matches!(work, Work::Pass { .. }))?).to_string(),
+        grain: match history.first() {
+            Some(finest) => windows.common_grain(&finest.buckets),
+            None if conduct.is_some() => Windows::tumbling(SECOND, None),
+            None => windows.clone(),
+        },
         windows,
-        history: Vec::new(),
+        window_description: description,
+        history,
+        conduct,
         work,
     };
-    refuse_what_cannot_fit(&job)?;
+    refusals::refuse_misplaced(&common, &job, is_windowed)?;
+    refusals::refuse_what_cannot_fit(&job)?;
     Ok(job)
 }
 
@@ -140,6 +168,16 @@ fn groups(common: &Common, builder: &mut Builder) -> Result<Vec<(String, Expr)>,
     Ok(groups)
 }
 
+/// The slots of `op`, `before` and `after`: at the top, and inside `payload`.
+fn change_slots(builder: &mut Builder) -> Option<[[usize; 3]; 2]> {
+    let mut slot = |steps: &[&str]| {
+        builder.fields.slot(weirstat_record::Path(steps.iter().map(|name| Step::Key((*name).to_owned())).collect()))
+    };
+    let parts = ["op", "before", "after"];
+    (builder.weighing == Some(Weighing::Retraction))
+        .then(|| [parts.map(|part| slot(&[part])), parts.map(|part| slot(&["payload", part]))])
+}
+
 fn output(name: &str) -> Result<Option<String>, Problem> {
     check_topic("output", name)?;
     Ok((name != "none").then(|| name.to_owned()))
@@ -151,53 +189,5 @@ fn list(work: &mut Work, folder: &Path) -> Result<Option<ListSource>, Problem> {
         Some(ListSource::File(path)) => Some(ListSource::File(folder.join(path))),
         Some(ListSource::Topic(name)) => check_topic("", &name).map(|()| Some(ListSource::Topic(name)))?,
         None => None,
-    })
-}
-
-fn refuse_misplaced(common: &Common, work: &Work) -> Result<(), Problem> {
-    let for_results = [
-        ("window", common.window.is_some()),
-        ("group_by", !common.group_by.0.is_empty()),
-        ("emit", common.emit.is_some()),
-        ("expire", common.expire.is_some()),
-        ("having", common.having.is_some()),
-        ("shards", common.shards.is_some()),
-    ];
-    match (work, for_results.iter().find(|(_, set)| *set)) {
-        (Work::Pass { .. }, Some((name, _))) => {
-            Err(Problem::new(name, "this job passes records through and has no results, so it does not apply"))
-        }
-        (Work::Summarize(_), _) if !common.select.is_empty() => {
-            Err(Problem::new("select", "it is for jobs that emit records, and this one emits results"))
-        }
-        _ if common.expire.is_some() && common.window.is_some() => {
-            Err(Problem::new("expire", "it is for jobs with no `window`; `keep` says how long closed windows stay"))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// A window's panes are all in memory while it is open, so a job that cannot hold one group's is hopeless.
-fn refuse_what_cannot_fit(job: &Job) -> Result<(), Problem> {
-    const BOOKKEEPING: usize = 600;
-    let Some(summary) = job.summary() else { return Ok(()) };
-    let (panes, each) = (job.windows.panes_per_window(), summary.full_bytes().saturating_add(BOOKKEEPING));
-    let needed = panes.saturating_mul(each);
-    if needed <= job.memory.state() && each <= job.memory.synopsis() {
-        return Ok(());
-    }
-    let for_one = if each > job.memory.synopsis() { each.saturating_mul(10) } else { 0 };
-    let (enough, each) =
-        (Size((needed / 3).saturating_mul(5).max(for_one).min(1 << 60).next_multiple_of(1 << 20)), Size(each));
-    Err(match panes {
-        1 => {
-            Problem::new("memory", format!("one synopsis can take {each}; raise `memory` to {enough}, or ask for less"))
-        }
-        _ => Problem::new(
-            "window",
-            format!(
-                "one group needs {panes} panes of up to {each}; raise `memory` to {enough}, or `every`, or `error`"
-            ),
-        ),
     })
 }

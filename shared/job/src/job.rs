@@ -1,7 +1,7 @@
 use weirstat_record::{Fields, time::Time};
-use weirstat_service::{AnySummary, Entry, Expr, ListSource, Work};
+use weirstat_service::{AnySequence, AnySummary, Conduct, Emits, Entry, Expr, ListSource, Order, Weighing, Work};
 
-use crate::{Input, Level, Source, Standing, Windows, meaning};
+use crate::{Input, Level, Select, Source, Standing, Windows, meaning};
 
 /// A job, compiled and ready to run anywhere.
 pub struct Job {
@@ -15,11 +15,25 @@ pub struct Job {
     pub list: Option<ListSource>,
     pub fields: Fields,
     pub groups: Vec<(String, Expr)>,
+    /// Fields that it is enough for one input to have.
+    pub required_somewhere: Vec<usize>,
+    /// With `changes`: the slots of `op`, `before` and `after`, at the top and inside `payload`.
+    pub change_slots: Option<[[usize; 3]; 2]>,
+    /// Windows of time whose synopses the engine merges. Any other kind is part of `work`.
     pub windows: Windows,
+    pub window_description: String,
+    /// The panes by which folds divide time, which lie within those of `windows` and of `history`.
+    pub grain: Windows,
+    /// For a job that needs order.
+    pub conduct: Option<Conduct>,
+    pub lateness: Time,
+    pub weighing: Option<Weighing>,
+    pub shed: Option<Time>,
+    pub max_passes: Option<i64>,
     /// Finest first.
     pub history: Vec<Level>,
     pub work: Work,
-    pub select: Vec<(String, Expr)>,
+    pub select: Select,
     pub standing: Standing,
     pub emit: Option<Time>,
     pub keep: Time,
@@ -81,14 +95,60 @@ impl Job {
         }
     }
 
+    pub fn sequence(&self) -> Option<&dyn AnySequence> {
+        if let Work::Sequence(sequence) = &self.work { Some(&**sequence) } else { None }
+    }
+
+    pub fn order(&self) -> Option<Order> {
+        self.conduct.as_ref().map(|conduct| conduct.order)
+    }
+
+    fn emits(&self) -> Option<Emits> {
+        self.conduct.as_ref().map(|conduct| conduct.emits)
+    }
+
+    /// Whether it has a second stage. If not, it passes records on as they come.
+    pub fn merges(&self) -> bool {
+        !matches!(self.work, Work::Pass { .. })
+    }
+
+    /// Whether its outputs are results, as opposed to records.
+    pub fn emits_results(&self) -> bool {
+        self.summary().is_some() || matches!(self.emits(), Some(Emits::Windows | Emits::Reports { .. }))
+    }
+
+    /// Whether its state has parts that replicas can share.
+    pub fn is_divisible(&self) -> bool {
+        let is_keyed = self.conduct.as_ref().is_some_and(|conduct| conduct.keyed && !conduct.grouped);
+        (is_keyed || !self.groups.is_empty()) && self.weighing != Some(Weighing::Decay)
+    }
+
+    /// A record that comes round again has an old time, so only jobs to which none is late can take it.
+    pub(crate) fn may_be_in_cycle(&self) -> bool {
+        !self.emits_results() && matches!(self.order(), None | Some(Order::Arrival | Order::Forgiving))
+    }
+
+    pub fn is_table(&self, source: usize) -> bool {
+        self.inputs.iter().all(|input| input.source != source || input.is_table)
+    }
+
     /// Whether a record with no time is of no use to it.
     pub fn needs_time(&self) -> bool {
-        !self.windows.is_whole_stream()
+        self.conduct
+            .as_ref()
+            .map_or(!self.grain.is_whole_stream() || self.weighing == Some(Weighing::Decay), |conduct| {
+                conduct.needs_time
+            })
     }
 
     /// Why it runs on files only, as the rest of a sentence about it.
     pub fn unfit_for_kafka(&self) -> Option<String> {
-        self.sources.iter().find_map(Source::unfit_for_kafka)
+        let endless =
+            "joins whole inputs, and a topic has no end; set `within`, or `table: true` on all inputs but one";
+        self.sources
+            .iter()
+            .find_map(Source::unfit_for_kafka)
+            .or((self.order() == Some(Order::ByKey)).then(|| endless.to_owned()))
     }
 
     /// The topic's name, if this job has such a topic.
@@ -97,12 +157,18 @@ impl Job {
         match (topic, &self.list) {
             (Topic::Source(source), _) => Some(self.sources.get(source)?.topic.clone()),
             (Topic::List, Some(ListSource::Topic(name))) => Some(name.clone()),
-            (Topic::Exchange, _) if self.summary().is_some() => own("exchange"),
+            (Topic::Exchange, _) if self.merges() => own("exchange"),
             (Topic::State, _) => own("state"),
             (Topic::Output, _) => self.output.clone(),
             (Topic::History, _) if !self.history.is_empty() => own("history"),
             (Topic::Rejects, _) => own("rejects"),
-            (Topic::Blocked, _) if matches!(self.work, Work::Pass { keep_blocked: true, .. }) => own("blocked"),
+            (Topic::Blocked, _)
+                if matches!(self.work, Work::Pass { keep_blocked: true, .. })
+                    || self.emits() == Some(Emits::Passed { keep_blocked: true }) =>
+            {
+                own("blocked")
+            }
+            (Topic::Predictions, _) if self.emits() == Some(Emits::Reports { predictions: true }) => own("predictions"),
             _ => None,
         }
     }
@@ -113,11 +179,11 @@ impl Job {
 
     /// The topics that the job writes for others to read.
     pub fn topics_written(&self) -> Vec<(Topic, String)> {
-        self.named([Topic::Output, Topic::Blocked, Topic::Rejects])
+        self.named([Topic::Output, Topic::Predictions, Topic::Blocked, Topic::Rejects])
     }
 
     pub fn topics_internal(&self) -> Vec<(Topic, String)> {
-        self.named([Topic::Exchange, Topic::State])
+        self.named([Topic::Exchange, Topic::State, Topic::History])
     }
 
     fn named(&self, topics: impl IntoIterator<Item = Topic>) -> Vec<(Topic, String)> {

@@ -4,18 +4,21 @@ use serde_json::{Map, Value as Json, json};
 use weirstat_service::{Entry, Problem};
 
 use crate::compile::split;
+use crate::{history, windows};
 
 /// What a job stores about itself. One that keeps no synopses stores only its place in its input.
 pub fn of(service: Entry, settings: &Map<String, Json>, keeps_synopses: bool) -> Result<Map<String, Json>, Problem> {
     let (mut common, own) = split(settings, Some(service))?;
-    if let Some(window) = &mut common.window {
-        window.every.get_or_insert(window.size);
-    }
+    common.window.iter_mut().for_each(windows::Settings::fill_in_defaults);
     let parts = if keeps_synopses {
-        let shared = json!({
+        let mut shared = json!({
             "input": common.input, "inputs": common.inputs, "where": common.condition,
             "group_by": common.group_by, "window": common.window,
         });
+        // Only the granularities, and whether it may shed, shape what is stored. These values stand for any.
+        let lengths = history::spans(&common.history)?.into_iter().map(|(length, _)| (length.to_string(), length));
+        shared["history"] = lengths.map(|(name, length)| (name, json!(length))).collect();
+        shared["shed"] = json!(common.shed.map(|_| json!({ "lag": "1s" })));
         vec![shared, (service.normalize)(&own)?]
     } else {
         vec![json!({ "input": { "topic": common.input.map(|input| input.topic) } })]
@@ -43,7 +46,12 @@ pub fn changes(service: Entry, stored: &str, present: &str) -> Vec<String> {
 }
 
 fn compare(setting: &str, old: Option<&Json>, new: Option<&Json>, changes: &mut Vec<String>) {
-    if let (Some(Json::Object(old)), Some(Json::Object(new))) = (old, new) {
+    if ["history", "shed"].contains(&setting) && old != new {
+        changes.push(format!(
+            "`{setting}` was added or removed{}",
+            if setting == "shed" { "" } else { ", or has other granularities" }
+        ));
+    } else if let (Some(Json::Object(old)), Some(Json::Object(new))) = (old, new) {
         for key in old.keys().chain(new.keys().filter(|key| !old.contains_key(*key))) {
             compare(format!("{setting}.{key}").trim_start_matches('.'), old.get(key), new.get(key), changes);
         }

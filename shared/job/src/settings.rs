@@ -7,12 +7,12 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use weirstat_record::time::HOUR;
 use weirstat_service::{Columns, Span, Sql};
 
-use crate::input;
-use crate::units::{Scalar, Size, Zone};
+use crate::units::{Scalar, Size};
+use crate::{input, windows};
 
 /// A job file.
 #[derive(Deserialize, JsonSchema)]
@@ -82,8 +82,8 @@ pub(crate) struct Common {
     /// Give a result for each value of these. An entry may be `EXPRESSION as NAME`.
     #[serde(default)]
     pub group_by: Columns,
-    /// Give a result for each window of event time. Without it, a result covers the whole stream.
-    pub window: Option<Window>,
+    /// Give a result for each window. Without it, a result covers the whole stream.
+    pub window: Option<windows::Settings>,
     /// Also publish results this often while their window is open. By default 5s for the whole stream, else never.
     pub emit: Option<Span>,
     /// How much of the job's running time a closed window stays revisable after its last change, while memory
@@ -93,6 +93,16 @@ pub(crate) struct Common {
     /// For a job with no window: forget a group, and publish a tombstone for it, after this much running time with no
     /// record.
     pub expire: Option<Span>,
+    /// For a job that needs its records in time order: how long they wait for earlier ones on Kafka. By default 5s.
+    #[serde(default, deserialize_with = "span_or_zero")]
+    pub lateness: Option<Span>,
+    /// Keep synopses for later questions: each granularity, and for how long, such as `{1h: 7d, 1d: 2y}`.
+    #[serde(default)]
+    pub history: IndexMap<String, Span>,
+    /// Sample the input while the job is too far behind. Results are scaled up, with wider bounds.
+    pub shed: Option<Shed>,
+    /// For a job in a cycle: how often one record may pass through it. The next time it is rejected.
+    pub max_passes: Option<NonZeroU16>,
     /// For a job that emits records: the fields of each, by name, instead of the record as it came.
     #[serde(default)]
     pub select: IndexMap<String, Sql>,
@@ -114,9 +124,13 @@ pub(crate) struct Common {
     pub memory: Size,
     /// How many cores the job may use in one process. By default 1 on Kafka, and on files all, up to 8.
     pub threads: Option<NonZeroUsize>,
-    /// Into how many parts the groups are split, for replicas to share. By default 1 with no `group_by`, else the
+    /// Into how many parts the groups or keys are split, for replicas to share. By default 1 with no `group_by` or `key`, else the
     /// input's partitions, up to 4. It is fixed when the job first runs.
     pub shards: Option<NonZeroU16>,
+}
+
+fn span_or_zero<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Span>, D::Error> {
+    Span::or_zero(Deserialize::deserialize(deserializer)?).map(Some).map_err(serde::de::Error::custom)
 }
 
 fn an_hour() -> Span {
@@ -127,17 +141,13 @@ fn default_memory() -> Size {
     Size(256 << 20)
 }
 
-/// Windows of event time. They are half-open and aligned to 1970.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+/// When a job may sample its input.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[schemars(rename = "window")]
-pub(crate) struct Window {
-    /// The length of a window.
-    pub size: Span,
-    /// How far apart windows start. By default `size`; less makes them slide.
-    pub every: Option<Span>,
-    /// Makes days run from midnight to midnight in this zone. `size` and `every` must then be whole days.
-    pub time_zone: Option<Zone>,
+#[schemars(rename = "shed")]
+pub(crate) struct Shed {
+    /// How long a record may have waited to be read.
+    pub lag: Span,
 }
 
 /// An alert. It sets `weirstat_alert_firing`, which a shipped Prometheus rule watches.

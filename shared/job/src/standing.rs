@@ -30,7 +30,8 @@ impl Standing {
         let mut fields = Fields::default();
         let mut compile = |setting: &str, sql: &Sql| {
             let expr = Expr::compile(&sql.0, &mut fields).map_err(|message| Problem::new(setting, message))?;
-            let unknown = shape.and_then(|shape| fields.paths().iter().find_map(|path| unknown_step(shape, path)));
+            let unknown =
+                shape.and_then(|shape| fields.paths().iter().find_map(|path| unknown_step(shape, path, false)));
             unknown.map_or(Ok(expr), |message| Err(Problem::new(setting, message)))
         };
         let having = common.having.as_ref().map(|sql| compile("having", sql)).transpose()?;
@@ -52,23 +53,34 @@ pub(crate) fn record_shape<'a>(names: impl Iterator<Item = &'a String>) -> Json 
     names.map(|name| (name.clone(), Json::Null)).collect()
 }
 
-pub(crate) fn result_shape<'a>(summary: &dyn AnySummary, groups: impl Iterator<Item = &'a String>) -> Json {
+pub(crate) fn answer_shape(summary: &dyn AnySummary) -> Json {
     let mut answer = Vec::new();
     summary.write_answer(&summary.empty(), &mut answer);
+    serde_json::from_slice(&answer).unwrap_or_default()
+}
+
+pub(crate) fn result_shape<'a>(window: &Json, answer: &Json, groups: impl Iterator<Item = &'a String>) -> Json {
     json!({
-        "job": null, "window": { "start": null, "end": null }, "group": record_shape(groups), "revision": null,
-        "closed": null, "events": null, "result": serde_json::from_slice::<Json>(&answer).ok(),
+        "job": null, "window": window, "group": record_shape(groups), "revision": null,
+        "closed": null, "events": null, "result": answer, "sampled": null,
         "partial": null, "supplement": null, "overflow": null,
     })
 }
 
-fn unknown_step(mut shape: &Json, path: &Path) -> Option<String> {
+/// What is wrong with a path into an output, which may lead to a `whole` object or must lead to a figure.
+pub(crate) fn unknown_step(mut shape: &Json, path: &Path, whole: bool) -> Option<String> {
     for step in &path.0 {
-        let (Json::Object(object), Step::Key(key)) = (shape, step) else { return None };
+        let (Some(object), Step::Key(key)) = (shape.as_object().filter(|object| !whole || !object.is_empty()), step)
+        else {
+            return None;
+        };
         match object.get(key) {
             Some(inner) => shape = inner,
             None => return Some(Problem::unknown("field of the output", key, object.keys().map(String::as_str))),
         }
     }
-    Some(format!("`{path}` has parts; name one, such as `{path}.{}`", shape.as_object()?.keys().next()?))
+    Some(format!(
+        "`{path}` has parts; name one, such as `{path}.{}`",
+        shape.as_object().filter(|_| !whole)?.keys().next()?
+    ))
 }

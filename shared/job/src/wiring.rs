@@ -4,6 +4,9 @@ use weirstat_service::Problem;
 
 use crate::{Job, Topic};
 
+pub const CYCLE_MEMBERS: &str =
+    "a cycle can hold only jobs that pass records on as they come: filters, samples by `fraction`, and look-ups";
+
 pub fn misconnection(job: &Job, jobs: &[Job]) -> Option<Problem> {
     let read = job.topics_read();
     if let Some((_, list)) = read.iter().find(|(topic, _)| *topic == Topic::List)
@@ -16,19 +19,49 @@ pub fn misconnection(job: &Job, jobs: &[Job]) -> Option<Problem> {
         if other.topics_internal().iter().any(|(_, internal)| job.output.as_ref() == Some(internal)) {
             return Some(Problem::new("output", format!("that topic is internal to job `{name}`")));
         }
-        let reads_results =
-            other.summary().is_some() && read.iter().any(|(_, topic)| other.output.as_ref() == Some(topic));
-        let why = "and would count each revision again; a job can read only the records that another passes through";
-        reads_results.then(|| Problem::new("input", format!("it reads the results of job `{name}`, {why}")))
+        let reads_results = other.emits_results() && read.iter().any(|(_, topic)| other.output.as_ref() == Some(topic));
+        let why = "whose revisions stored synopses cannot take back; give that job the history instead";
+        (reads_results && !job.history.is_empty())
+            .then(|| Problem::new("history", format!("this job reads the results of job `{name}`, {why}")))
     })
 }
 
+/// Whether there is a way from one job to another, in one step or more.
+fn leads_to(from: &Job, to: &Job, jobs: &[Job]) -> bool {
+    let (mut reached, mut next) = (vec![from], 0);
+    while let Some(&job) = reached.get(next) {
+        let is_new = |other: &&Job| job.feeds(other) && reached.iter().all(|known| known.name != other.name);
+        reached.extend(jobs.iter().filter(is_new).collect::<Vec<_>>());
+        next += 1;
+    }
+    reached.iter().any(|job| job.feeds(to))
+}
+
+/// A cycle begins at the job with `max_passes`.
 pub fn in_feeding_order(mut waiting: Vec<Job>) -> Result<Vec<Job>, Problem> {
+    let refuse = |job: &Job, why: &str| Problem::new("", why).under(&job.name).under("jobs");
+    for job in waiting.iter().filter(|job| leads_to(job, job, &waiting)) {
+        let side_topics = job.topics_written().into_iter().filter(|(topic, _)| *topic != Topic::Output);
+        let comes_back = |name: &str| {
+            let readers = waiting.iter().filter(|other| other.topics_read().iter().any(|(_, read)| read == name));
+            readers.into_iter().any(|reader| reader.name == job.name || leads_to(reader, job, &waiting))
+        };
+        if !job.may_be_in_cycle() {
+            return Err(refuse(job, &format!("its input depends on its own output, and {CYCLE_MEMBERS}")));
+        } else if let Some((_, name)) = side_topics.into_iter().find(|(_, name)| comes_back(name)) {
+            return Err(refuse(job, &format!("`{name}` leads back to this job, which only its output may")));
+        }
+    }
     let mut ordered = Vec::new();
-    while let Some(first) = waiting.first() {
-        let next = waiting.iter().position(|job| !waiting.iter().any(|other| other.feeds(job))).ok_or_else(|| {
-            Problem::new("", "its input depends on a job that reads its own output").under(&first.name).under("jobs")
-        })?;
+    while let Some(first) =
+        waiting.iter().find(|job| leads_to(job, job, &waiting) && job.max_passes.is_none()).or(waiting.first())
+    {
+        let is_free = |job: &Job| {
+            let mut feeders = waiting.iter().filter(|other| other.feeds(job));
+            feeders.all(|feeder| job.max_passes.is_some() && leads_to(job, feeder, &waiting))
+        };
+        let why = "its input depends on its own output; set `max_passes` on one job of the cycle";
+        let next = waiting.iter().position(is_free).ok_or_else(|| refuse(first, why))?;
         ordered.push(waiting.remove(next));
     }
     Ok(ordered)

@@ -154,6 +154,20 @@ impl Log for KafkaLog<'_> {
         }
     }
 
+    async fn written(&mut self, topic: Topic, partitions: u32) -> Result<i64, Interrupt> {
+        const END: i64 = -1;
+        let all =
+            self.fetcher.list(&(0..partitions).map(|index| (Partition { topic, index }, END)).collect::<Vec<_>>());
+        let ends = self
+            .fetcher
+            .consumer()
+            .offsets_for_times(all, TIMEOUT / 4)
+            .map_err(|error| failure("find the input's end", &error))?;
+        let known =
+            ends.elements().iter().map(|end| end.offset().to_raw().filter(|offset| *offset >= 0)).sum::<Option<i64>>();
+        known.ok_or(Interrupt::Changed)
+    }
+
     fn known_end(&self, partition: Partition) -> Option<i64> {
         self.fetcher.known_end(partition)
     }
@@ -176,7 +190,7 @@ impl Log for KafkaLog<'_> {
     fn join(&mut self) -> Result<(), Interrupt> {
         if !self.joined {
             let shared_out =
-                (0..self.job.sources.len()).map(Topic::Source).chain(self.job.summary().map(|_| Topic::Exchange));
+                (0..self.job.sources.len()).map(Topic::Source).chain(self.job.merges().then_some(Topic::Exchange));
             let names: Vec<_> = shared_out.map(|topic| self.fetcher.name(topic)).collect();
             self.fetcher
                 .consumer()

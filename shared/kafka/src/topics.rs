@@ -28,10 +28,10 @@ pub enum Policy {
 impl Policy {
     pub fn of(job: &Job, topic: Topic) -> Self {
         match topic {
-            Topic::State => Self::State,
+            Topic::State | Topic::History => Self::State,
             Topic::Exchange => Self::Exchange,
             Topic::Rejects | Topic::Blocked => Self::SevenDays,
-            Topic::Output if job.summary().is_some() => Self::Results,
+            Topic::Output if job.emits_results() => Self::Results,
             _ => Self::Records,
         }
     }
@@ -71,17 +71,15 @@ pub(crate) fn provision(
     input_partitions: u32,
     internal: bool,
 ) -> Result<Vec<Destination>, Interrupt> {
-    let shards = match job.summary() {
-        Some(_) => {
-            job.shards.unwrap_or(if job.groups.is_empty() { 1 } else { input_partitions.min(MAX_DEFAULT_SHARDS) })
-        }
-        None => 0,
-    };
+    let default_shards = if job.is_divisible() { input_partitions.min(MAX_DEFAULT_SHARDS) } else { 1 };
+    let mut shards = if job.merges() { job.shards.unwrap_or(default_shards) } else { 0 };
     let mut destinations = Vec::new();
     for (topic, name) in job.topics_internal() {
         let policy = Policy::of(job, topic);
         if internal {
-            cluster.ensure(&name, shards + u32::from(topic == Topic::State), policy)?;
+            let made = cluster.ensure(&name, shards + u32::from(topic == Topic::State), policy)?;
+            // The exchange comes first, and may have been made when the job had other settings.
+            shards = if topic == Topic::Exchange { made.partitions } else { shards };
             refuse_harmful(&name, policy, &cluster.settings(&name)?)?;
         }
         destinations.push(Destination { topic, name, keeps_partition: true });
@@ -131,8 +129,8 @@ pub fn check_stopped(cluster: &Cluster, job: &Job) -> Result<(), Interrupt> {
 
 /// Forgets a job's state and position.
 pub fn reset(cluster: &Cluster, job: &Job) -> Result<(), Interrupt> {
-    // Both names, as the job may have been another service when it last ran.
-    let internal = ["exchange", "state"].map(|suffix| format!("{}.{suffix}", job.full_name));
+    // All names, as the job may have been another service when it last ran.
+    let internal = ["exchange", "state", "history"].map(|suffix| format!("{}.{suffix}", job.full_name));
     // The broker itself refuses to delete a group that has members, so no replica can slip in between.
     let fail = |error| failure(format_args!("delete consumer group `{}`", job.full_name), &error);
     match block_on(cluster.admin.delete_groups(&[&job.full_name], &options())).map_err(fail)?.pop() {
@@ -140,7 +138,10 @@ pub fn reset(cluster: &Cluster, job: &Job) -> Result<(), Interrupt> {
         Some(Err((_, code))) if code != Code::GroupIdNotFound => return Err(fail(KafkaError::AdminOp(code))),
         _ => {}
     }
-    for name in &internal {
+    // A job with no history may not be allowed even to look for one.
+    for name in
+        internal.iter().filter(|name| !name.ends_with(".history") || matches!(cluster.describe(name), Ok(Some(_))))
+    {
         let fail = |error| failure(format_args!("delete topic `{name}`"), &error);
         match block_on(cluster.admin.delete_topics(&[name], &options())).map_err(fail)?.pop() {
             Some(Err((_, code))) if code != Code::UnknownTopicOrPartition => {

@@ -12,6 +12,7 @@ mod sequence;
 mod settings;
 mod span;
 mod summary;
+mod synopsis;
 mod table;
 
 pub use across::*;
@@ -22,7 +23,8 @@ pub use problem::{Problem, parse_settings};
 pub use sequence::{AnySequence, Conduct, Emits, Emitted, Memo, Order, Output, Sequence, Step, Verdict};
 pub use settings::{Columns, Share, Sql, Within, scalar_text};
 pub use span::Span;
-pub use summary::{AnySummary, Question, Summary, Synopsis, Weighing};
+pub use summary::{AnySummary, Question, Summary, Weighing};
+pub use synopsis::{Nested, Synopsis};
 pub use table::{Entry, Service, Work};
 pub use weirstat_expr::Expr;
 pub use weirstat_record::{Number, Reject, Sum, Value};

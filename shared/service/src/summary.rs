@@ -1,10 +1,8 @@
-use std::any::Any;
-
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
-use crate::{Event, Reject};
+use crate::{Event, Reject, Synopsis};
 
 /// Why a job's events have a [factor](Event::factor) other than 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,25 +88,12 @@ pub trait Summary: Send + Sync + 'static {
     }
 }
 
-/// The synopsis of some service. Only the summary that made it can read it.
-pub struct Synopsis(Box<dyn Any + Send + Sync>);
-
-impl Synopsis {
-    #[inline]
-    fn get<S: 'static>(&self) -> &S {
-        self.0.downcast_ref().expect("a synopsis stays with its summary")
-    }
-
-    #[inline]
-    fn get_mut<S: 'static>(&mut self) -> &mut S {
-        self.0.downcast_mut().expect("a synopsis stays with its summary")
-    }
-}
-
 /// [`Summary`] without its types, so that the engine is compiled once.
 pub trait AnySummary: Send + Sync {
     fn empty(&self) -> Synopsis;
-    fn copy(&self, synopsis: &Synopsis) -> Synopsis;
+    fn copy(&self, synopsis: &Synopsis) -> Synopsis {
+        synopsis.clone()
+    }
     /// Gives the bytes by which the synopsis grew.
     fn update(&self, synopsis: &mut Synopsis, event: &Event<'_>) -> Result<isize, Reject>;
     fn merge(&self, synopsis: &mut Synopsis, other: &Synopsis);
@@ -130,11 +115,7 @@ pub trait AnySummary: Send + Sync {
 
 impl<S: Summary> AnySummary for S {
     fn empty(&self) -> Synopsis {
-        Synopsis(Box::new(S::Synopsis::default()))
-    }
-
-    fn copy(&self, synopsis: &Synopsis) -> Synopsis {
-        Synopsis(Box::new(synopsis.get::<S::Synopsis>().clone()))
+        Synopsis::new(S::Synopsis::default())
     }
 
     fn update(&self, synopsis: &mut Synopsis, event: &Event<'_>) -> Result<isize, Reject> {
@@ -157,11 +138,11 @@ impl<S: Summary> AnySummary for S {
     }
 
     fn save(&self, synopsis: &Synopsis) -> Vec<u8> {
-        postcard::to_stdvec(synopsis.get::<S::Synopsis>()).expect("a synopsis can be serialized")
+        synopsis.0.save()
     }
 
     fn restore(&self, saved: &[u8]) -> Option<Synopsis> {
-        Some(Synopsis(Box::new(postcard::from_bytes::<S::Synopsis>(saved).ok()?)))
+        postcard::from_bytes::<S::Synopsis>(saved).ok().map(Synopsis::new)
     }
 
     fn full_bytes(&self) -> usize {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
-use weirstat_engine::{Outcome, Status, Tally};
+use weirstat_engine::{Outcome, Stage, Status, Tally};
 use weirstat_job::{Budget, Job};
 use weirstat_record::Reason;
 use weirstat_record::time::{self, SECOND, Time};
@@ -66,6 +66,11 @@ impl Series<'_> {
             "weirstat_gaps_total",
             "Times that the job went on past input that was gone unread.",
             tally.gaps as f64,
+        );
+        self.plain(
+            "weirstat_dropped_total",
+            "Attempts, keys and revisions that a limit made the job give up.",
+            tally.dropped as f64,
         );
         for firing in tally.firing.keys() {
             let alert = &self.job.standing.alerts[firing.alert];
@@ -130,7 +135,7 @@ impl Series<'_> {
             "What the job's synopses or list take in this replica.",
             sum(|it| it.memory_bytes as f64),
         );
-        let limit = if job.summary().is_some() { job.memory.state() + job.memory.folds() } else { job.memory.total };
+        let limit = if job.merges() { job.memory.state() + job.memory.folds() } else { job.memory.total };
         self.plain(
             "weirstat_memory_limit_bytes",
             "The most that they may take, in all replicas together for synopses.",
@@ -165,6 +170,45 @@ impl Series<'_> {
         }
     }
 
+    fn load(&mut self, workers: &[Status]) {
+        let most = |figure: &dyn Fn(&Status) -> Option<f64>| workers.iter().filter_map(figure).reduce(f64::max);
+        for (stage, name) in Stage::ALL {
+            let busy = workers.iter().map(|it| it.load.busy[stage as usize]).sum::<Time>() as f64 / SECOND as f64;
+            self.labelled(
+                "weirstat_busy_seconds_total",
+                "Time that the job's threads spent in each stage, and not waiting.",
+                &[("stage", name)],
+                &[],
+                busy,
+            );
+            if let Some(rate) = most(&|it| it.load.true_rates[stage as usize]) {
+                let help = "The input that one replica's stage would get through if it never waited.";
+                self.labelled(
+                    "weirstat_true_rate_records_per_second",
+                    help,
+                    &[("stage", name)],
+                    &[],
+                    rate * workers.len() as f64,
+                );
+            }
+        }
+        self.plain(
+            "weirstat_input_rate_records_per_second",
+            "What is being written to all of the job's input partitions.",
+            most(&|it| it.load.input_rate),
+        );
+        let replicas = most(&|it| it.load.workers_needed).map(|needed| (needed / workers.len() as f64).ceil().max(1.0));
+        self.plain(
+            "weirstat_replicas_needed",
+            "How many replicas would keep up with the input, without shedding.",
+            replicas,
+        );
+        let waiting = self.job.conduct.as_ref().map(|_| workers.iter().map(|it| it.waiting as f64).sum());
+        self.plain("weirstat_waiting_records", "Records that wait to be taken in time order.", waiting);
+        let sampled = most(&|it| it.thinning.map(f64::from)).map(f64::recip);
+        self.plain("weirstat_sampled_ratio", "The share of its input that a job with `shed` now reads.", sampled);
+    }
+
     fn results(&mut self, workers: &[Status]) {
         let snapshots = || workers.iter().map(|worker| &worker.snapshot);
         let (events, groups) =
@@ -197,7 +241,8 @@ pub fn scrape(jobs: &[Watched]) -> String {
         let mut series = Series { families: &mut families, job, group_names: labels::group_names(job) };
         series.counts(&tally);
         series.health(&workers, now);
-        if job.summary().is_some() {
+        series.load(&workers);
+        if job.emits_results() {
             series.results(&workers);
         }
     }

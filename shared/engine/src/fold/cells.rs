@@ -25,8 +25,9 @@ pub struct Cells {
 }
 
 impl Cells {
+    /// Gives the place of the cell that it updated.
     #[inline]
-    pub fn update(&mut self, job: &Job, event: &Event<'_>, live: bool) -> Result<(), Reject> {
+    pub fn update(&mut self, job: &Job, event: &Event<'_>, live: bool) -> Result<usize, Reject> {
         let summary = job.summary().expect("a job that passes nothing on keeps synopses");
         let first = match job.groups.split_first() {
             Some(((_, first), others)) => {
@@ -39,8 +40,8 @@ impl Cells {
             None => None,
         };
         if !self.pane.1.contains(&event.time) {
-            let pane = job.windows.pane(event.time);
-            self.pane = (pane, job.windows.times(pane));
+            let pane = job.grain.pane(event.time);
+            self.pane = (pane, job.grain.times(pane));
         }
         let (pane, rest, partials) = (self.pane.0, &self.rest[..], &mut self.partials);
         let seed = if rest.is_empty() { pane as u64 } else { xxh3_64_with_seed(rest, pane as u64) };
@@ -57,9 +58,14 @@ impl Cells {
         });
         let cell = &mut partials[at].cell;
         self.bytes = self.bytes.wrapping_add_signed(summary.update(&mut cell.synopsis, event)?);
-        cell.events += 1;
+        cell.events += if job.shed.is_some() { event.factor as u64 } else { 1 };
         cell.live |= live;
-        Ok(())
+        Ok(at)
+    }
+
+    /// For a record that has updated one cell twice.
+    pub fn count_once(&mut self, cell: usize) {
+        self.partials[cell].cell.events -= 1;
     }
 
     #[inline]

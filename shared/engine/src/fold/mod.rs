@@ -3,28 +3,42 @@
 //! A fold holds only what it has read since it was last emptied, so after a failure it forgets and reads again.
 
 mod cells;
+mod changes;
+mod packer;
 mod pass;
 mod progress;
 mod reader;
+mod revisions;
 
 use std::sync::Arc;
 
 use weirstat_formats::Layout;
 use weirstat_job::{Job, Topic};
 use weirstat_record::time::Time;
-use weirstat_record::{Envelope, Reject};
+use weirstat_record::{Envelope, Reason, Record, Reject};
 use weirstat_service::{Event, List};
 
-use crate::{Outbox, Outcome, Partial, headers};
+use crate::forward::{check_passes, forward, reject};
+use crate::{Outbox, Outcome, Partial};
 use cells::Cells;
+use packer::Packer;
 use pass::Pass;
 pub use progress::Progress;
 use reader::Reader;
-
-/// The most of a rejected record that its topic is sure to take.
-const MAX_REJECT_BYTES: usize = 48 << 20;
+pub(crate) use revisions::Revision;
+use revisions::Revisions;
 
 const MIN_BUDGET: usize = 1 << 20;
+/// Records gain nothing by gathering, as synopses do.
+const MAX_PACKED: usize = 8 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Medium {
+    Kafka,
+    /// Regular files, on which a job gives each result once.
+    Files,
+    Pipes,
+}
 
 pub struct Incoming<'a> {
     /// `None` is a tombstone.
@@ -40,23 +54,62 @@ pub struct Incoming<'a> {
 
 pub struct Fold {
     job: Arc<Job>,
+    medium: Medium,
     readers: Vec<Reader>,
+    /// With `changes`, for the rows inside the records.
+    row_readers: Vec<Reader>,
     cells: Cells,
+    revisions: Revisions,
     pass: Option<Pass>,
+    packer: Option<Packer>,
     /// How much it may hold now, and at most.
     budget: usize,
     full_budget: usize,
+    /// How many records the next one stands for.
+    pub(crate) factor: f64,
+    /// The time of the last punctuation, for the caller to take.
+    pub promised: Option<Time>,
+    /// Why the last record could not be read for now. It has had no outcome, and the caller must not go on.
+    pub stalled: Option<String>,
+}
+
+#[inline(always)]
+fn event_of<'a>(
+    record: Record<'a>,
+    input: usize,
+    time: Option<Time>,
+    factor: f64,
+    incoming: &Incoming<'_>,
+    job: &Job,
+) -> Event<'a> {
+    let Incoming { partition, offset, .. } = *incoming;
+    let sequence = if job.inputs[input].time.is_some() { 0 } else { (i64::from(partition) << 48) + offset };
+    Event { record, input, time: time.unwrap_or(0), sequence, partition, offset, factor }
 }
 
 impl Fold {
     /// `threads` is how many folds share the job's memory.
-    pub fn new(job: &Arc<Job>, threads: usize) -> Self {
+    pub fn new(job: &Arc<Job>, threads: usize, medium: Medium) -> Self {
+        let json_reader = |input| {
+            let mut reader = Reader::new(job, input);
+            reader.read_as(job, input, Some(&Layout::Json));
+            reader
+        };
+        let has_inner_json = job.change_slots.is_some() || job.inputs.iter().any(|input| input.is_table);
+        let budget = (job.memory.folds() / threads).min(if job.conduct.is_some() { MAX_PACKED } else { usize::MAX });
         Self {
             readers: job.inputs.iter().map(|input| Reader::new(job, input)).collect(),
+            row_readers: job.inputs.iter().filter(|_| has_inner_json).map(json_reader).collect(),
             cells: Cells::default(),
-            pass: Pass::new(job),
-            budget: job.memory.folds() / threads,
-            full_budget: job.memory.folds() / threads,
+            revisions: Revisions::default(),
+            pass: Pass::new(job, medium),
+            packer: Packer::new(job, medium),
+            budget,
+            full_budget: budget,
+            factor: 1.0,
+            promised: None,
+            stalled: None,
+            medium,
             job: Arc::clone(job),
         }
     }
@@ -69,15 +122,19 @@ impl Fold {
             .for_each(|(input, reader)| reader.read_as(&self.job, input, layout));
     }
 
-    /// Gives the record one outcome for each input that reads its source, and returns its event time.
+    /// Gives the record one outcome for each input that reads its source, and returns its event time. One that must wait
+    /// for its turn gets its outcome then.
     #[inline]
     pub fn push(&mut self, incoming: &Incoming<'_>, outbox: &mut Outbox) -> Option<Time> {
         let mut time = None;
         for input in 0..self.readers.len() {
             if self.job.inputs[input].source == incoming.source {
-                let outcome = self.offer(input, incoming, outbox, &mut time);
-                let outcome = outcome.unwrap_or_else(|reject| self.reject(&reject, incoming, outbox));
-                outbox.tally.outcomes[outcome as usize] += 1;
+                match self.offer(input, incoming, outbox, &mut time) {
+                    Ok(Some(Outcome::Used)) => outbox.tally.outcomes[Outcome::Used as usize] += 1,
+                    Ok(None) => {}
+                    Ok(Some(outcome)) => self.leave_out(input, Ok(outcome), incoming, outbox),
+                    Err(reject) => self.leave_out(input, Err(reject), incoming, outbox),
+                }
             }
         }
         time
@@ -90,50 +147,99 @@ impl Fold {
         incoming: &Incoming<'_>,
         outbox: &mut Outbox,
         seen: &mut Option<Time>,
-    ) -> Result<Outcome, Reject> {
-        let Some(bytes) = incoming.value else { return Ok(Outcome::Tombstone) };
+    ) -> Result<Option<Outcome>, Reject> {
+        let Some(bytes) = incoming.value else { return Ok(self.tombstone(index, incoming)) };
+        if self.job.inputs[index].changes.is_some() {
+            return self.offer_change(index, bytes, incoming, seen).map(Some);
+        }
         let (job, input) = (&*self.job, &self.job.inputs[index]);
         let (record, time) = self.readers[index].read(job, input, bytes, incoming)?;
         // A record that `where` leaves out still shows how far its partition has come.
         if let Ok(Some(time)) = time {
             *seen = Some(time);
         }
+        if let Some(punctuation) = &input.punctuation
+            && punctuation.holds(&record)?
+        {
+            self.promised = self.promised.max(time?);
+            return Ok(Some(Outcome::Filtered));
+        }
         for condition in &input.conditions {
             if !condition.holds(&record)? {
                 if let Some(pass) = self.pass.as_mut().filter(|pass| pass.where_blocks) {
-                    pass.block(&record, incoming, time.ok().flatten(), outbox);
+                    pass.block(job, &record, incoming, time.ok().flatten(), outbox);
                 }
-                return Ok(Outcome::Filtered);
+                return Ok(Some(Outcome::Filtered));
             }
         }
-        let (time, partition, offset) = (time?, incoming.partition, incoming.offset);
-        let sequence = if input.time.is_some() { 0 } else { (i64::from(partition) << 48) + offset };
-        let event = Event { record, input: index, time: time.unwrap_or(0), sequence, partition, offset, factor: 1.0 };
-        match &mut self.pass {
-            Some(pass) => pass.offer(job, &event, incoming, time, outbox),
-            None => self.cells.update(job, &event, incoming.live).map(|()| Outcome::Used),
+        let time = if input.is_table { time.unwrap_or(None) } else { time? };
+        let event = event_of(record, index, time, self.factor, incoming, job);
+        if let Some(pass) = &mut self.pass {
+            return pass.offer(job, &event, incoming, time, outbox).map(Some);
         }
+        let revision = if self.medium == Medium::Files { None } else { Revision::of(incoming.envelope) };
+        match (&mut self.packer, revision) {
+            (None, None) => drop(self.cells.update(job, &event, incoming.live)?),
+            (None, Some(revision)) => {
+                self.revisions.offer(job, revision, &Event { factor: 1.0, ..event }, incoming.live)?
+            }
+            // What it emits cannot be taken back, so it waits for the window to close.
+            (Some(_), Some(Revision { is_open: true, .. })) if !input.is_table => return Ok(Some(Outcome::Filtered)),
+            (Some(packer), _) => {
+                check_passes(job, incoming.envelope)?;
+                if packer.offer(job, &event, incoming, revision)? {
+                    return Ok(None);
+                }
+            }
+        }
+        Ok(Some(Outcome::Used))
     }
 
+    /// In a look-up table, it deletes its key.
     #[cold]
-    fn reject(&self, reject: &Reject, incoming: &Incoming<'_>, outbox: &mut Outbox) -> Outcome {
-        let bytes = incoming.value.map(|bytes| &bytes[..bytes.len().min(MAX_REJECT_BYTES)]);
-        pass::forward(Topic::Rejects, bytes, incoming, None, outbox);
-        let topic = &self.job.sources[incoming.source].topic;
-        for (name, text) in
-            [(headers::REASON, reject.reason().name()), (headers::DETAIL, reject.detail()), (headers::TOPIC, topic)]
-        {
-            outbox.header(name.as_bytes(), Some(text.as_bytes()));
+    fn tombstone(&mut self, index: usize, incoming: &Incoming<'_>) -> Option<Outcome> {
+        (!self.remove_from_table(index, incoming)).then_some(Outcome::Tombstone)
+    }
+
+    fn remove_from_table(&mut self, index: usize, incoming: &Incoming<'_>) -> bool {
+        let (job, input) = (&*self.job, &self.job.inputs[index]);
+        let (Some(packer), Some(key), true) = (&mut self.packer, incoming.envelope.key(), input.is_table) else {
+            return false;
+        };
+        let read = self.row_readers[index].read(job, input, key, incoming).ok();
+        packer.remove(
+            job,
+            index,
+            read.map(|(record, _)| event_of(record, index, None, 1.0, incoming, job)).as_ref(),
+            incoming,
+        )
+    }
+
+    /// Counts a record that is not used. If it revises another job's result, what that added is taken back.
+    fn leave_out(
+        &mut self,
+        input: usize,
+        outcome: Result<Outcome, Reject>,
+        incoming: &Incoming<'_>,
+        outbox: &mut Outbox,
+    ) {
+        let outcome = match outcome {
+            Err(why) if why.reason() == Reason::Unavailable => return self.stalled = Some(why.detail().to_owned()),
+            outcome => outcome.unwrap_or_else(|why| reject(&self.job, &why, incoming, outbox)),
+        };
+        outbox.tally.outcomes[outcome as usize] += 1;
+        match Revision::of(incoming.envelope).filter(|revision| revision.number > 1) {
+            Some(_) if self.pass.is_some() && self.job.output.is_some() && self.job.max_passes.is_none() => {
+                forward(&self.job, Topic::Output, None, incoming, None, outbox);
+            }
+            Some(revision) if self.job.summary().is_some() => self.revisions.push(revision, input, None),
+            _ => {}
         }
-        outbox.number_header(headers::PARTITION, incoming.partition.into());
-        outbox.number_header(headers::OFFSET, incoming.offset);
-        outbox.tally.rejects[reject.reason() as usize] += 1;
-        Outcome::Rejected
     }
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.cells.bytes() > self.budget
+        self.bytes() > self.budget
     }
 
     /// A cluster that is slow or throttled may never take a full fold within a transaction's timeout.
@@ -142,13 +248,28 @@ impl Fold {
         self.budget = budget.clamp(self.full_budget.min(MIN_BUDGET), self.full_budget);
     }
 
+    #[inline]
     pub fn bytes(&self) -> usize {
-        self.cells.bytes()
+        self.cells.bytes() + self.revisions.bytes + self.packer.as_ref().map_or(0, Packer::bytes)
     }
 
-    /// Empties the fold. The partials come oldest pane first.
+    /// Empties the fold of its partials, which come oldest pane first.
     pub fn take(&mut self) -> Vec<Partial> {
         self.cells.take()
+    }
+
+    /// Empties it of what must reach the shards in order. `sent` is told the time and size of what waits there.
+    pub fn ship(&mut self, shards: u32, outbox: &mut Outbox, sent: impl FnMut(Time, usize)) {
+        self.revisions.ship(&self.job, shards, outbox);
+        if let Some(packer) = &mut self.packer {
+            packer.ship(shards, outbox, sent);
+        }
+    }
+
+    pub(crate) fn forget(&mut self) {
+        (self.cells, self.revisions, self.promised, self.stalled, self.factor) =
+            (Cells::default(), Revisions::default(), None, None, 1.0);
+        self.packer.iter_mut().for_each(Packer::clear);
     }
 
     pub fn list(&mut self) -> Option<&mut dyn List> {
@@ -157,12 +278,28 @@ impl Fold {
 
     /// Takes note of the fields that another fold of the same job has seen.
     pub fn pool_sightings(&mut self, other: &Self) {
-        self.readers.iter_mut().zip(&other.readers).for_each(|(reader, other)| reader.sightings.pool(&other.sightings));
+        let (own, others) =
+            (self.readers.iter_mut().chain(&mut self.row_readers), other.readers.iter().chain(&other.row_readers));
+        own.zip(others).for_each(|(reader, other)| reader.sightings.pool(&other.sightings));
     }
 
     /// Each field that no record has had, with a message that names those that they do have.
     pub fn missing_fields(&self) -> Vec<(String, String)> {
-        let inputs = self.job.inputs.iter().zip(&self.readers);
-        inputs.flat_map(|(input, reader)| reader.sightings.missing(&self.job, input)).collect()
+        let job = &self.job;
+        let of_input = |(index, input): (usize, &weirstat_job::Input)| {
+            let outer = self.readers[index].sightings.missing(job, input);
+            let Some(rows) = self.row_readers.get(index).filter(|_| input.changes.is_some()) else { return outer };
+            rows.sightings
+                .missing(job, input)
+                .into_iter()
+                .filter(|(field, _)| outer.iter().any(|(other, _)| other == field))
+                .collect()
+        };
+        let missing: Vec<Vec<_>> = job.inputs.iter().enumerate().map(of_input).collect();
+        let is_elsewhere = |field: &String| {
+            job.required_somewhere.iter().any(|&slot| job.fields.paths()[slot].to_string() == *field)
+                && !missing.iter().all(|of_input| of_input.iter().any(|(other, _)| other == field))
+        };
+        missing.iter().flatten().filter(|(field, _)| !is_elsewhere(field)).cloned().collect()
     }
 }

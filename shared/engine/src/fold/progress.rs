@@ -1,4 +1,4 @@
-use weirstat_record::time::{SECOND, Time};
+use weirstat_record::time::{HOUR, SECOND, Time};
 
 const MAX_SAMPLE: usize = 64;
 
@@ -16,6 +16,9 @@ pub struct Progress {
     latest: [Option<Time>; 3],
     reached: Option<Time>,
     heard_at: Time,
+    /// Its last punctuation's time, and the newest time that the next one bore out.
+    pub promised: Option<Time>,
+    peak: Option<Time>,
 }
 
 impl Progress {
@@ -41,6 +44,19 @@ impl Progress {
         self.since_reckoning += 1;
     }
 
+    /// For [`newest`](Self::newest), before `time` is observed. A stray is over an hour ahead of all around it.
+    #[inline]
+    pub fn track_newest(&mut self, time: Time) {
+        if self.latest[2].is_some_and(|last| last <= self.peak.unwrap_or(time).max(time) + HOUR) {
+            self.peak = self.peak.max(self.latest[2]);
+        }
+    }
+
+    /// Its newest time that is no stray. One ahead of the clock counts only if most are.
+    pub fn newest(&self, now: Time) -> Option<Time> {
+        Some(self.peak.max(self.latest[2])?.min(self.while_idle(now) + Self::GRACE))
+    }
+
     /// Takes in what has been observed. `None` until there has been a record.
     pub fn reckon(&mut self, now: Time) -> Option<Time> {
         if self.since_reckoning > 0 {
@@ -49,7 +65,7 @@ impl Progress {
             self.sample.clear();
             (self.thinning, self.since_reckoning, self.heard_at) = (0, 0, now);
         }
-        self.reached
+        self.reached.max(self.promised)
     }
 
     pub fn is_silent(&self, now: Time) -> bool {

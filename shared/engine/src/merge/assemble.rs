@@ -85,6 +85,7 @@ impl State {
         has_room: bool,
         view: impl FnOnce(&Cell, bool) -> T,
     ) -> Option<T> {
+        self.refresh(window, group);
         let (panes, summary) = (self.job.windows.panes(window), summary(&self.job));
         let lacks = self.overflowed.range(panes.clone()).any(|&pane| self.cell(pane, group.bytes()).is_none());
         let view = |cell: &Cell| view(cell, cell.cut || lacks);

@@ -3,14 +3,18 @@
 use std::cmp::Reverse;
 
 use serde_json::Value as Json;
-use weirstat_record::time::Time;
+use weirstat_job::Job;
+use weirstat_record::time::{SECOND, Time};
 
 use super::Merge;
-use super::state::summary;
+use super::publish::write_answer;
 use crate::cell::Group;
 use crate::{Gauge, Snapshot};
 
 const BOUNDS: [&str; 3] = ["estimate", "lower", "upper"];
+
+const MAX_BUCKETS: usize = 100;
+const SHOWN_FOR: Time = 300 * SECOND;
 
 impl Merge {
     /// The newest closed window, or the oldest open one while there is none. A closed window goes once a later one
@@ -35,6 +39,9 @@ impl Merge {
     }
 
     pub(crate) fn snapshot(&mut self) -> Snapshot {
+        if self.job.conduct.is_some() {
+            return self.last_results();
+        }
         let Some(window) = self.window_on_show() else { return Snapshot::default() };
         let limit = if self.job.groups.is_empty() { 1 } else { self.job.labels };
         let (mut snapshot, mut largest) = (Snapshot::default(), Vec::<(_, Group, _)>::new());
@@ -52,54 +59,80 @@ impl Merge {
             });
         }
         snapshot.groups_left_out = snapshot.groups - largest.len();
-        let mut items = Vec::new();
+        let mut answers = Vec::new();
         for (Reverse(events), group, place) in largest {
-            let mut json = Vec::new();
-            self.shards[place]
-                .state
-                .view(window, &group, false, |cell, _| summary(&self.job).write_answer(&cell.synopsis, &mut json));
-            let answer: Json = serde_json::from_slice(&json).unwrap_or_default();
-            let gauge = |name: &str, key, bound, value| Gauge {
-                group: group.labels(),
-                name: name.to_owned(),
-                key,
-                bound,
-                value,
-            };
-            let bounded = |name: &str, key: Option<String>, figures: &Json| -> Vec<_> {
-                BOUNDS
-                    .iter()
-                    .filter_map(|bound| Some(gauge(name, key.clone(), bound, figures[bound].as_f64()?)))
-                    .collect()
-            };
-            let parts = match answer.as_object() {
-                Some(parts) if !BOUNDS.iter().all(|bound| parts.contains_key(*bound)) => parts.clone(),
-                _ => [(self.job.service.name.to_owned(), answer)].into_iter().collect(),
-            };
-            if !parts.contains_key("events") {
-                snapshot.gauges.push(gauge("events", None, BOUNDS[0], events as f64));
-            }
-            for (name, part) in &parts {
-                match part {
-                    Json::Number(number) => {
-                        snapshot.gauges.extend(number.as_f64().map(|value| gauge(name, None, BOUNDS[0], value)))
-                    }
-                    Json::Array(entries) if name == "items" => {
-                        let key = |entry: &Json| {
-                            entry["key"].as_str().map_or_else(|| entry["key"].to_string(), str::to_owned)
-                        };
-                        items.extend(
-                            entries.iter().take(self.job.labels).map(|entry| bounded(name, Some(key(entry)), entry)),
-                        );
-                    }
-                    Json::Array(entries) => snapshot.gauges.push(gauge(name, None, BOUNDS[0], entries.len() as f64)),
-                    _ => snapshot.gauges.extend(bounded(name, None, part)),
-                }
-            }
+            let (state, mut json) = (&mut self.shards[place].state, Vec::new());
+            let (newest, thinning) = (state.newest, state.thinning(window));
+            state.view(window, &group, false, |cell, _| write_answer(&self.job, cell, newest, thinning, &mut json));
+            answers.push((group, events, json));
         }
-        let weight = |item: &Vec<Gauge>| item.first().map_or(0.0, |estimate| estimate.value);
-        items.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
-        snapshot.gauges.extend(items.into_iter().take(self.job.labels).flatten());
+        snapshot.gauges = gauges(&self.job, answers);
         snapshot
     }
+
+    /// For a job that needs order: each group's last result, until its traffic has stopped for a while.
+    fn last_results(&mut self) -> Snapshot {
+        let now = self.publisher.writer.now;
+        self.voice.shown.retain(|_, (.., at)| now.saturating_sub(*at) < SHOWN_FOR);
+        let answers: Vec<_> =
+            self.voice.shown.iter().map(|(group, (events, json, _))| (group.clone(), *events, json.clone())).collect();
+        let (events, groups) = (answers.iter().map(|(_, events, _)| events).sum(), answers.len());
+        Snapshot { events, groups, groups_left_out: 0, gauges: gauges(&self.job, answers) }
+    }
+}
+
+/// The figures of each group's answer. Of all groups' heavy hitters, only the heaviest are among them.
+fn gauges(job: &Job, answers: Vec<(Group, u64, Vec<u8>)>) -> Vec<Gauge> {
+    let (mut gauges, mut items) = (Vec::new(), Vec::new());
+    for (group, events, json) in answers {
+        let answer: Json = serde_json::from_slice(&json).unwrap_or_default();
+        let gauge =
+            |name: &str, key, bound, value| Gauge { group: group.labels(), name: name.to_owned(), key, bound, value };
+        let bounded = |name: &str, key: Option<String>, figures: &Json| -> Vec<_> {
+            let figure =
+                |bound: &str| figures[bound].as_f64().or(figures["count"].as_f64().filter(|_| bound == BOUNDS[0]));
+            BOUNDS.iter().filter_map(|bound| Some(gauge(name, key.clone(), bound, figure(bound)?))).collect()
+        };
+        let parts = match answer.as_object() {
+            Some(parts) if !BOUNDS.iter().all(|bound| parts.contains_key(*bound)) => parts.clone(),
+            _ => [(job.service.name.to_owned(), answer.clone())].into_iter().collect(),
+        };
+        if !parts.contains_key("events") {
+            gauges.push(gauge("events", None, BOUNDS[0], events as f64));
+        }
+        for (name, part) in &parts {
+            let text = |json: &Json| json.as_str().map_or_else(|| json.to_string(), str::to_owned);
+            let entries = part.as_array().into_iter().flatten();
+            match (name.as_str(), part) {
+                (_, Json::Number(number)) => {
+                    gauges.extend(number.as_f64().map(|value| gauge(name, None, BOUNDS[0], value)));
+                    gauges.extend(bounded(name, None, &answer["bounds"][name]));
+                }
+                ("items", Json::Array(_)) => {
+                    items.extend(entries.take(job.labels).map(|entry| bounded(name, Some(text(&entry["key"])), entry)))
+                }
+                ("quantiles", Json::Array(_)) => {
+                    gauges.extend(entries.flat_map(|entry| bounded(name, Some(text(&entry["q"])), entry)))
+                }
+                ("buckets", Json::Array(_)) => {
+                    for (number, entry) in entries.take(MAX_BUCKETS).enumerate() {
+                        // The edges of equal depth move, and each would make a new series.
+                        let is_fixed = parts.contains_key("below") && !parts.contains_key("coefficients");
+                        let key = if is_fixed {
+                            format!("{} to {}", entry["from"], entry["to"])
+                        } else {
+                            (number + 1).to_string()
+                        };
+                        gauges.extend(bounded(name, Some(key), entry));
+                    }
+                }
+                (_, Json::Array(entries)) => gauges.push(gauge(name, None, BOUNDS[0], entries.len() as f64)),
+                _ => gauges.extend(bounded(name, None, part)),
+            }
+        }
+    }
+    let weight = |item: &Vec<Gauge>| item.first().map_or(0.0, |estimate| estimate.value);
+    items.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
+    gauges.extend(items.into_iter().take(job.labels).flatten());
+    gauges
 }

@@ -25,10 +25,10 @@ pub type Spill = BTreeMap<i64, Cell>;
 
 impl Merge {
     pub fn bytes(&self) -> usize {
-        self.shards.iter().map(|shard| shard.state.bytes()).sum()
+        self.shards.iter().map(|shard| shard.bytes()).sum()
     }
 
-    fn fits(&self, more: usize, percent: usize) -> bool {
+    pub(super) fn fits(&self, more: usize, percent: usize) -> bool {
         self.bytes() + self.bytes_elsewhere + more <= self.job.memory.state() / 100 * percent
     }
 
@@ -83,7 +83,7 @@ impl Merge {
         }
     }
 
-    fn has_room_for(&self, place: usize, partial: &Partial) -> bool {
+    pub(super) fn has_room_for(&self, place: usize, partial: &Partial) -> bool {
         let (summary, state) = (summary(&self.job), &self.shards[place].state);
         let percent = if partial.group.is_overflow() { 100 } else { GROUPS_UP_TO };
         let (arriving, largest) = (summary.bytes(&partial.cell.synopsis), self.job.memory.synopsis());
@@ -139,6 +139,9 @@ impl Merge {
             self.shards[place].perform(Op::Evict { windows: window..=window });
         }
         self.may_evict = !crowded || settled.peek().is_some();
+        if self.is_crowded() {
+            self.seal_older_revisions();
+        }
         for place in 0..self.shards.len() {
             self.join_evicted_runs(place);
             self.expire(place, outbox);
@@ -172,14 +175,16 @@ impl Merge {
             .cells
             .iter()
             .filter(|(group, cell)| shard.bookmark.uptime - cell.touched >= expire && !started.due.contains(*group));
-        let is_shown = |group| started.revisions.get::<Group>(group).is_some_and(|revision| revision.shown);
-        for (group, shown) in old.map(|(group, _)| (group.clone(), is_shown(group))).collect::<Vec<_>>() {
+        let shown = |group| {
+            started.revisions.get::<Group>(group).filter(|revision| revision.shown).map(|revision| revision.number)
+        };
+        for (group, shown) in old.map(|(group, _)| (group.clone(), shown(group))).collect::<Vec<_>>() {
             if outbox.is_full() {
                 self.swept_at = None;
                 return;
             }
-            if shown {
-                self.publisher.retract(0, &group, outbox);
+            if let Some(revision) = shown {
+                self.publisher.retract(&group, revision + 1, outbox);
             }
             shard.perform(Op::Expire { group: Bytes::new(group.bytes()) });
             shard.spoke = true;

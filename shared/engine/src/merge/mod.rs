@@ -1,9 +1,12 @@
 //! The second stage: merges partial synopses, closes windows, and publishes and revises their results.
 
+mod archive;
 mod assemble;
 mod gauges;
 mod intervals;
 mod memory;
+mod ordering;
+mod parts;
 mod publish;
 mod shard;
 mod state;
@@ -13,11 +16,13 @@ use std::sync::Arc;
 use weirstat_job::Job;
 use weirstat_record::time::{SECOND, Time};
 
-use crate::stored::{Exchanged, Head, Unreadable, unseal};
-use crate::{Outbox, Partial};
+use crate::order::Voice;
+use crate::stored::{Exchanged, Head, Op, Unreadable, unseal};
+use crate::{Medium, Outbox, Partial, Place};
 use memory::Spill;
 use publish::Publisher;
-pub(crate) use shard::Shard;
+pub(crate) use publish::follows_gap;
+pub(crate) use shard::{Recording, Shard, recording};
 pub(crate) use state::PANE_BYTES;
 
 /// The shards that one worker owns.
@@ -26,7 +31,14 @@ pub struct Merge {
     pub(crate) shards: Vec<Shard>,
     /// What the job's other shards hold. The budget is for all of them, so that any worker can take them over.
     pub(crate) bytes_elsewhere: usize,
+    shard_count: usize,
+    medium: Medium,
     publisher: Publisher,
+    voice: Voice,
+    /// On files: the records before this place may take their turns. Once the input has ended, all may.
+    released: Place,
+    has_ended: bool,
+    archived_at: Time,
     keep: Time,
     emitted_at: Time,
     swept_at: Option<Time>,
@@ -35,27 +47,49 @@ pub struct Merge {
 }
 
 impl Merge {
-    pub(crate) fn new(job: &Arc<Job>, shards: Vec<Shard>, now: Time) -> Self {
-        let publisher = Publisher::new(job, now);
+    pub(crate) fn new(job: &Arc<Job>, shards: Vec<Shard>, shard_count: u32, medium: Medium, now: Time) -> Self {
+        let (publisher, voice) = (Publisher::new(job, now), Voice::new(job, medium));
         let (job, keep) = (Arc::clone(job), job.keep);
-        Self { job, shards, bytes_elsewhere: 0, publisher, keep, emitted_at: now, swept_at: None, may_evict: true }
+        Self {
+            job,
+            shards,
+            bytes_elsewhere: 0,
+            shard_count: shard_count.max(1) as usize,
+            medium,
+            publisher,
+            voice,
+            released: Place::first_at(Time::MIN + 1),
+            has_ended: false,
+            archived_at: now,
+            keep,
+            emitted_at: now,
+            swept_at: None,
+            may_evict: true,
+        }
     }
 
     /// For a run with no Kafka: one shard, which stores nothing and keeps closed windows while memory allows.
-    pub fn alone(job: &Arc<Job>, now: Time) -> Self {
-        Self { keep: Time::MAX, ..Self::new(job, vec![Shard::new(0, job, Head::default())], now) }
+    pub fn alone(job: &Arc<Job>, medium: Medium, now: Time) -> Self {
+        Self { keep: Time::MAX, ..Self::new(job, vec![Shard::new(0, job, Head::default())], 1, medium, now) }
     }
 
     /// For a merge that is [`alone`](Self::alone).
     pub fn absorb(&mut self, partials: impl IntoIterator<Item = Partial>, outbox: &mut Outbox) {
         let mut spill = Spill::new();
-        partials.into_iter().for_each(|partial| self.admit(0, partial, None, &mut spill, outbox));
+        for mut partial in partials {
+            self.shards[0].archive_and_place(&mut partial, None);
+            self.admit(0, partial, None, &mut spill, outbox);
+        }
         self.overflow(0, spill, outbox);
     }
 
     /// For a merge that is [`alone`](Self::alone): windows that end by `time` may close, or with `None`, all.
     pub fn advance(&mut self, time: Option<Time>) {
-        self.shards[0].watermark = time.map_or(i64::MAX, |time| self.job.windows.pane(time));
+        self.shards[0].pass(time.map_or(i64::MAX, |time| self.job.grain.pane(time)));
+        if time.is_none() {
+            self.has_ended = true;
+            self.begin_history(true);
+        }
     }
 
     /// To make room: the older half of the open windows may close if they end by `time`, and then go at once.
@@ -67,7 +101,7 @@ impl Merge {
     }
 
     /// Takes in a message from the exchange partition of the shard at `place`.
-    pub(crate) fn receive(
+    pub fn receive(
         &mut self,
         place: usize,
         offset: i64,
@@ -80,7 +114,8 @@ impl Merge {
             Exchanged::Cells(cells) => {
                 let mut spill = Spill::new();
                 for cell in cells {
-                    let partial = cell.restore(state::summary(&self.job))?;
+                    let mut partial = cell.restore(state::summary(&self.job))?;
+                    self.shards[place].archive_and_place(&mut partial, Some(cell.synopsis));
                     self.admit(place, partial, Some(cell.synopsis), &mut spill, outbox);
                 }
                 self.overflow(place, spill, outbox);
@@ -88,6 +123,22 @@ impl Merge {
             Exchanged::Progress { partitions, marks } => shard.mark(&partitions, &marks),
             Exchanged::Gap { before, partitions } => shard.note_gap(before, &partitions),
             Exchanged::Drain => (shard.bookmark.drain_wanted, shard.emitting) = (Some(offset), Some(i64::MIN)),
+            Exchanged::Revised(revised) => {
+                let mut spill = Spill::new();
+                revised.into_iter().try_for_each(|revised| self.take_revised(place, revised, &mut spill, outbox))?;
+                self.overflow(place, spill, outbox);
+            }
+            Exchanged::Thinned { panes, factor } => {
+                for pane in panes {
+                    let is_thinner = shard.state.thinned.get(&pane).is_none_or(|known| *known < factor);
+                    shard.perform_if(is_thinner, |_| Op::Thin { pane, factor });
+                }
+            }
+            ordered @ (Exchanged::Records { .. } | Exchanged::Reached { .. }) => {
+                let sequencer = shard.sequencer.as_mut().ok_or(Unreadable::Damaged("it is another kind of job's"))?;
+                sequencer.receive(ordered, shard.bookmark.uptime)?;
+                self.reckon(place);
+            }
         }
         Ok(())
     }
@@ -95,15 +146,23 @@ impl Merge {
     /// Lets the job's running time pass, which brings `emit`, `keep` and `expire` about.
     pub fn tick(&mut self, now: Time, outbox: &mut Outbox) {
         // A clock that jumps, or a process that was frozen, is not running time.
-        let elapsed = (now - self.publisher.now).clamp(0, 10 * SECOND);
-        self.publisher.now = now;
+        let elapsed = (now - self.publisher.writer.now).clamp(0, 10 * SECOND);
+        self.publisher.writer.now = now;
         let is_due = |since: Time, period: Time| !(0..period).contains(&(now - since));
-        let emits = self.job.emit.is_some_and(|emit| is_due(self.emitted_at, emit));
+        let emits =
+            self.job.emit.filter(|_| self.job.emits_results()).is_some_and(|emit| is_due(self.emitted_at, emit));
         for shard in &mut self.shards {
             shard.bookmark.uptime += elapsed;
             shard.emitting = if emits { Some(i64::MIN) } else { shard.emitting };
         }
         self.emitted_at = if emits { now } else { self.emitted_at };
+        if self.job.conduct.is_some() {
+            return (0..self.shards.len()).for_each(|place| self.reckon(place));
+        }
+        if emits || is_due(self.archived_at, archive::WRITE_OPEN_EVERY) {
+            self.archived_at = now;
+            self.begin_history(true);
+        }
         let sweep_period = (self.keep.min(self.job.expire.unwrap_or(Time::MAX)) / 8).min(10 * SECOND);
         if self.swept_at.is_none_or(|at| is_due(at, sweep_period)) || (self.may_evict && self.is_crowded()) {
             self.swept_at = Some(now);
@@ -112,22 +171,57 @@ impl Merge {
     }
 
     pub fn has_output(&self) -> bool {
-        self.shards.iter().any(Shard::has_output)
+        let room = self.history_room();
+        self.shards
+            .iter()
+            .enumerate()
+            .any(|(place, shard)| shard.has_output() || shard.history_is_crowded(room) || self.can_flow(place))
+    }
+
+    fn history_room(&self) -> usize {
+        self.job.memory.state() / 4 / self.shard_count
+    }
+
+    fn begin_history(&mut self, with_open: bool) {
+        for archive in self.shards.iter_mut().filter_map(|shard| shard.archive.as_mut()) {
+            archive.round = archive.round.max(Some(with_open));
+        }
     }
 
     /// Publishes what is due, by window and then group, until that is done or the outbox or a journal is full.
     pub fn publish(&mut self, outbox: &mut Outbox) {
         for place in 0..self.shards.len() {
-            while !outbox.is_full() && !self.shards[place].is_journal_full() {
-                let has_room = self.has_room();
-                if !self.publisher.step(&mut self.shards[place], has_room, outbox) {
-                    break;
-                }
-                self.may_evict = true;
+            let is_done = if self.job.conduct.is_some() {
+                self.let_flow(place, outbox)
+            } else {
+                self.publish_windows(place, outbox)
+            };
+            let shard = &mut self.shards[place];
+            if is_done && shard.is_draining() {
+                (shard.bookmark.drained, shard.spoke) = (shard.bookmark.drain_wanted, true);
             }
         }
-        if self.may_evict && (self.is_crowded() || self.keep == 0) {
+        if self.job.conduct.is_none() && self.may_evict && (self.is_crowded() || self.keep == 0) {
             self.evict(outbox);
+        }
+    }
+
+    /// False if there is more. History goes with the results, so that a question finds what they say.
+    fn publish_windows(&mut self, place: usize, outbox: &mut Outbox) -> bool {
+        let (mut has_published, room) = (false, self.history_room());
+        loop {
+            let has_room = self.has_room();
+            let shard = &mut self.shards[place];
+            let is_full = outbox.is_full() || shard.is_journal_full();
+            if !is_full && self.publisher.step(shard, has_room, outbox) {
+                (self.may_evict, has_published) = (true, true);
+                continue;
+            }
+            shard.is_relieving |= shard.history_is_crowded(room);
+            let round = (has_published || shard.is_relieving || shard.is_draining()).then_some(shard.is_draining());
+            shard.archive.iter_mut().for_each(|archive| archive.round = archive.round.max(round));
+            shard.write_history(room, outbox);
+            return !is_full && shard.archive.as_ref().is_none_or(|archive| archive.round.is_none());
         }
     }
 }

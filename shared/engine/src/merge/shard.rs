@@ -6,20 +6,36 @@ use serde_bytes::Bytes;
 use weirstat_job::Job;
 use weirstat_record::time::Time;
 
+use super::archive::Archive;
 use super::state::{State, summary};
 use crate::Partial;
-use crate::stored::{Bookmark, Head, Journal, Mark, Op, StoredCell};
+use crate::order::Sequencer;
+use crate::stored::history::Deed;
+use crate::stored::{Bookmark, Head, Journal, Mark, Op, StoredCell, Unreadable};
+
+/// Records a little of a snapshot.
+pub type Recording<'a> = Box<dyn FnOnce(&mut Journal) + 'a>;
+
+pub fn recording(op: Op<'_>) -> Recording<'_> {
+    Box::new(move |journal| journal.record(&op))
+}
 
 pub struct Shard {
     pub index: u32,
     pub state: State,
+    pub archive: Option<Archive>,
+    /// In a job that needs order, this has all the state.
+    pub sequencer: Option<Sequencer>,
     /// A file run keeps none.
     pub journal: Option<Journal>,
     pub bookmark: Bookmark,
     /// As last committed.
     pub head: Head,
-    /// Every input partition has passed the panes before this.
+    /// Every input partition has passed the panes before these: of the job's grain, and of its windows.
+    pub passed: i64,
     pub watermark: i64,
+    /// Whether it is making room, which once begun goes on well past the limit.
+    pub is_relieving: bool,
     /// While open windows are being published, the next to look at.
     pub emitting: Option<i64>,
     /// Whether it has changed since its last commit, and whether others will see that, so that it must be in the next.
@@ -29,14 +45,27 @@ pub struct Shard {
 
 impl Shard {
     pub fn new(index: u32, job: &Arc<Job>, head: Head) -> Self {
-        let bookmark = head.bookmark.clone();
-        let (watermark, emitting) =
-            (slowest(&bookmark), (bookmark.drain_wanted > bookmark.drained).then_some(i64::MIN));
-        let state = State::new(Arc::clone(job));
-        Self { index, state, journal: None, bookmark, head, watermark, emitting, changed: false, spoke: false }
+        let (bookmark, passed) = (head.bookmark.clone(), slowest(&head.bookmark));
+        let mut shard = Self {
+            index,
+            state: State::new(Arc::clone(job)),
+            archive: (!job.history.is_empty()).then(|| Archive::new(job)),
+            sequencer: job.conduct.is_some().then(|| Sequencer::new(job)),
+            journal: None,
+            emitting: (bookmark.drain_wanted > bookmark.drained).then_some(i64::MIN),
+            bookmark,
+            head,
+            passed,
+            watermark: i64::MIN,
+            is_relieving: false,
+            changed: false,
+            spoke: false,
+        };
+        shard.pass(passed);
+        shard
     }
 
-    fn record(&mut self, op: &Op<'_>) {
+    pub fn record(&mut self, op: &Op<'_>) {
         self.changed = true;
         if let Some(journal) = &mut self.journal {
             journal.record(op);
@@ -45,7 +74,61 @@ impl Shard {
 
     pub fn perform(&mut self, op: Op<'_>) {
         self.record(&op);
-        self.state.apply(op).expect("only decoding a synopsis can fail");
+        self.apply(op).expect("only decoding a synopsis can fail");
+    }
+
+    /// `op` is given the job's running time.
+    pub fn perform_if<'a>(&mut self, is_wanted: bool, op: impl FnOnce(Time) -> Op<'a>) {
+        if is_wanted {
+            self.perform(op(self.bookmark.uptime));
+        }
+    }
+
+    pub fn apply(&mut self, op: Op<'_>) -> Result<(), Unreadable> {
+        match (op, &mut self.archive, &mut self.sequencer) {
+            (Op::History(deed), Some(archive), _) => archive.apply(deed),
+            (Op::Order(act), _, Some(sequencer)) => sequencer.apply(act),
+            (op, ..) => self.state.apply(op),
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.state.bytes()
+            + self.archive.as_ref().map_or(0, Archive::bytes)
+            + self.sequencer.as_ref().map_or(0, Sequencer::bytes)
+    }
+
+    /// Gives a partial of the job's grain to the history, and puts it in its windows' pane.
+    pub fn archive_and_place(&mut self, partial: &mut Partial, saved: Option<&[u8]>) {
+        let Some(archive) = self.archive.as_mut().filter(|_| !partial.group.is_overflow()) else { return };
+        archive.add(partial, self.bookmark.uptime);
+        if let Some(saved) = saved {
+            let cell = StoredCell::new(partial.pane, &partial.group, &partial.cell, saved);
+            self.record(&Op::History(Deed::Add { cell, at: self.bookmark.uptime }));
+        }
+        partial.pane = self.state.job.windows.pane_over(&self.state.job.grain, partial.pane);
+    }
+
+    /// For a pane of the job's grain. Only the end of a file closes the whole stream.
+    pub fn pass(&mut self, pane: i64) {
+        let job = &self.state.job;
+        let is_endless = job.windows.is_whole_stream() && pane != i64::MAX;
+        (self.passed, self.watermark) =
+            (pane, if is_endless { i64::MIN } else { job.windows.pane_over(&job.grain, pane) });
+    }
+
+    /// The first offset of its exchange partition that a restore needs.
+    pub fn needs_from(&self) -> i64 {
+        self.sequencer.as_ref().map_or(self.head.bookmark.offset, |sequencer| sequencer.base)
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.bookmark.drain_wanted > self.bookmark.drained
+    }
+
+    pub fn snapshot(&self) -> impl Iterator<Item = Recording<'_>> {
+        let sequencer = self.sequencer.iter().flat_map(|sequencer| sequencer.snapshot(self.bookmark.offset));
+        self.state.snapshot().chain(self.archive.iter().flat_map(Archive::snapshot)).chain(sequencer)
     }
 
     /// `saved` is the partial's synopsis as it came, which spares saving it again.
@@ -81,13 +164,14 @@ impl Shard {
                 *pane = mark.pane;
             }
         }
-        self.watermark = slowest(&self.bookmark);
+        self.pass(slowest(&self.bookmark));
     }
 
     pub fn note_gap(&mut self, before: Time, partitions: &[u32]) {
         self.bookmark.gap_before = self.bookmark.gap_before.max(Some(before));
         self.bookmark.marks.iter_mut().zip(partitions).for_each(|(marks, &count)| marks.truncate(count as usize));
-        self.watermark = slowest(&self.bookmark);
+        self.sequencer.iter_mut().for_each(|sequencer| sequencer.clock.truncate(partitions));
+        self.pass(slowest(&self.bookmark));
     }
 
     /// The oldest open window, if every partition has passed its end.
@@ -100,7 +184,11 @@ impl Shard {
     }
 
     pub fn has_output(&self) -> bool {
-        !self.state.ready.is_empty() || self.closable().is_some() || self.emitting.is_some()
+        !self.state.ready.is_empty()
+            || self.closable().is_some()
+            || self.emitting.is_some()
+            || self.is_draining()
+            || self.archive.as_ref().is_some_and(|archive| archive.round.is_some())
     }
 }
 
@@ -110,15 +198,25 @@ fn slowest(bookmark: &Bookmark) -> i64 {
 
 impl State {
     /// The shortest journal that gives this state, as steps that each record a little of it.
-    pub fn snapshot(&self) -> impl Iterator<Item = Box<dyn FnOnce(&mut Journal) + '_>> {
-        fn step<'a>(op: Op<'a>) -> Box<dyn FnOnce(&mut Journal) + 'a> {
-            Box::new(move |journal| journal.record(&op))
-        }
+    pub fn snapshot(&self) -> impl Iterator<Item = Recording<'_>> {
         let cells = self.panes.iter().flat_map(move |(&pane, held)| {
-            held.cells.iter().map(move |(group, cell)| -> Box<dyn FnOnce(&mut Journal)> {
+            held.cells.iter().map(move |(group, cell)| -> Recording<'_> {
                 Box::new(move |journal| {
-                    let saved = summary(&self.job).save(&cell.synopsis);
-                    journal.record(&Op::Add { cell: StoredCell::new(pane, group, cell, &saved), at: cell.touched });
+                    let (summary, mix) = (summary(&self.job), self.parts.mix(pane, group));
+                    let base = mix.map_or(cell, |mix| &mix.base);
+                    let saved = summary.save(&base.synopsis);
+                    journal.record(&Op::Add {
+                        cell: StoredCell { cut: cell.cut, ..StoredCell::new(pane, group, base, &saved) },
+                        at: cell.touched,
+                    });
+                    for (&id, part) in mix.into_iter().flat_map(|mix| &mix.parts) {
+                        let saved = summary.save(&part.synopsis);
+                        journal.record(&Op::Revise {
+                            id,
+                            cell: Some(StoredCell::new(pane, group, part, &saved)),
+                            at: part.touched,
+                        });
+                    }
                 })
             })
         });
@@ -135,6 +233,8 @@ impl State {
         });
         let evicted = self.evicted.runs().map(|windows| Op::Evict { windows });
         let overflowed = self.overflowed.iter().map(|&pane| Op::Cut { pane, group: None });
-        evicted.chain(overflowed).map(step).chain(cells).chain(windows.map(step))
+        let thinned = self.thinned.iter().map(|(&pane, &factor)| Op::Thin { pane, factor });
+        let sealed = self.parts.is_sealed.then_some(Op::Seal { before: Time::MIN });
+        evicted.chain(overflowed).chain(thinned).chain(sealed).map(recording).chain(cells).chain(windows.map(recording))
     }
 }

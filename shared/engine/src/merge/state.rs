@@ -5,11 +5,12 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use serde_bytes::Bytes;
-use weirstat_job::Job;
+use weirstat_job::{Fading, Job};
 use weirstat_record::time::Time;
-use weirstat_service::{AnySummary, Map};
+use weirstat_service::{AnySummary, Map, Weighing};
 
 use super::intervals::Intervals;
+use super::parts::Parts;
 use crate::Partial;
 use crate::cell::{Cell, Group};
 use crate::stored::{Op, Unreadable};
@@ -23,7 +24,7 @@ const ENTRY_BYTES: usize = 56;
 #[derive(Default)]
 pub struct Pane {
     pub cells: Map<Group, Cell>,
-    bytes: usize,
+    pub(super) bytes: usize,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -54,7 +55,13 @@ pub struct State {
     pub ready: BTreeSet<i64>,
     pub evicted: Intervals,
     pub blocks: super::assemble::Blocks,
-    pane_bytes: usize,
+    pub parts: Parts,
+    /// The panes for which records were shed, and one in how many was read, at the least.
+    pub thinned: BTreeMap<i64, u32>,
+    /// In a decaying window: the newest event's time, and whether that has moved since all groups were last due.
+    pub newest: Option<Time>,
+    pub has_aged: bool,
+    pub(super) pane_bytes: usize,
     entries: usize,
 }
 
@@ -69,6 +76,10 @@ impl State {
             started: BTreeMap::new(),
             ready: BTreeSet::new(),
             evicted: Intervals::default(),
+            parts: Parts::default(),
+            thinned: BTreeMap::new(),
+            newest: None,
+            has_aged: false,
             pane_bytes: 0,
             entries: 0,
         }
@@ -76,7 +87,7 @@ impl State {
 
     pub fn bytes(&self) -> usize {
         let windows = self.started.len() * STARTED_BYTES + self.open.len() * OPEN_BYTES + self.entries * ENTRY_BYTES;
-        self.pane_bytes + self.panes.len() * PANE_BYTES + windows + self.blocks.bytes()
+        self.pane_bytes + self.panes.len() * PANE_BYTES + windows + self.blocks.bytes() + self.parts.bytes
     }
 
     pub fn cell(&self, pane: i64, group: &[u8]) -> Option<&Cell> {
@@ -104,11 +115,29 @@ impl State {
             Op::Due { window, group } => self.make_due(window..=window, &self.shared(window, group), None),
             Op::Evict { windows } => self.evict(&windows),
             Op::Expire { group } => self.expire(group),
+            Op::Revise { id, cell, at } => {
+                self.revise(id, cell.map(|cell| cell.restore(summary(&self.job))).transpose()?, at)
+            }
+            Op::Seal { before } => self.seal(before),
+            Op::Thin { pane, factor } => self.thin(pane, factor),
+            Op::Order(_) | Op::History(_) => return Err(Unreadable::Damaged("it is another kind of job's")),
         }
         Ok(())
     }
 
-    pub fn add(&mut self, mut partial: Partial, at: Time) {
+    pub fn add(&mut self, partial: Partial, at: Time) {
+        self.parts.add_to_base(&partial, summary(&self.job));
+        self.add_to_pane(partial, at);
+    }
+
+    pub(super) fn add_to_pane(&mut self, mut partial: Partial, at: Time) {
+        if self.job.weighing == Some(Weighing::Decay)
+            && let newest = partial.cell.synopsis.get::<Fading>().at
+            && newest > self.newest
+        {
+            (self.newest, self.has_aged) = (newest, true);
+        }
+
         let (job, covering) = (Arc::clone(&self.job), self.job.windows.covering(partial.pane));
         let cost_of_new = self.cost_of_new(&partial);
         let pane = self.panes.entry(partial.pane).or_insert_with(|| {
@@ -134,7 +163,21 @@ impl State {
         self.make_due(covering, &group, Some(at));
     }
 
-    fn make_due(&mut self, windows: RangeInclusive<i64>, group: &Group, at: Option<Time>) {
+    /// One record in how many was read for a window, at the least.
+    pub fn thinning(&self, window: i64) -> u32 {
+        self.thinned.range(self.job.windows.panes(window)).map(|(_, factor)| *factor).max().unwrap_or(1)
+    }
+
+    /// Even a group of which nothing was read may have lost records, so all are revised.
+    fn thin(&mut self, pane: i64, factor: u32) {
+        self.thinned.insert(pane, factor);
+        let published = self.started.range(self.job.windows.covering(pane));
+        let due: Vec<_> =
+            published.flat_map(|(&window, it)| it.revisions.keys().map(move |group| (window, group.clone()))).collect();
+        due.into_iter().for_each(|(window, group)| self.make_due(window..=window, &group, None));
+    }
+
+    pub(super) fn make_due(&mut self, windows: RangeInclusive<i64>, group: &Group, at: Option<Time>) {
         for (window, started) in self.started.range_mut(windows) {
             self.entries += usize::from(started.due.insert(group.clone()));
             started.touched = at.unwrap_or(started.touched);
@@ -165,11 +208,15 @@ impl State {
     fn start(&mut self, window: i64, closed: bool, all_due: bool, at: Time) {
         let mut due = Vec::new();
         if all_due {
+            self.has_aged = false;
             self.for_each_group(window, |group, _| due.push(group.clone()));
+            // A group whose every event was taken back has no cell, and is yet to be retracted.
+            due.extend(self.started.get(&window).into_iter().flat_map(|started| started.due.iter().cloned()));
         }
         let started = self.started.entry(window).or_default();
-        self.entries = self.entries + due.len() - started.due.len();
+        self.entries -= started.due.len();
         (started.due, started.touched) = (due.into_iter().collect(), at);
+        self.entries += started.due.len();
         if closed {
             self.open.remove(&window);
             self.ready.insert(window);
@@ -204,6 +251,8 @@ impl State {
         let under = shape.panes(*windows.start()).start..shape.panes(*windows.end()).end;
         let is_useless = |pane: &i64| self.evicted.covers(&shape.covering(*pane));
         self.overflowed.extract_if(under.clone(), is_useless).for_each(drop);
+        self.thinned.extract_if(under.clone(), |pane, _| is_useless(pane)).for_each(drop);
+        self.parts.forget(under.clone(), is_useless, summary(&self.job));
         self.pane_bytes -=
             self.panes.extract_if(under, |pane, _| is_useless(pane)).map(|(_, pane)| pane.bytes).sum::<usize>();
     }
@@ -212,6 +261,7 @@ impl State {
     fn expire(&mut self, group: &[u8]) {
         let (Some(pane), group) = (self.panes.get_mut(&0), Group::new(group)) else { return };
         let freed = pane.cells.remove(&group).map_or(0, |cell| cell.bytes(&group, summary(&self.job)));
+        self.parts.forget_group(0, &group, summary(&self.job));
         pane.bytes -= freed;
         self.pane_bytes -= freed;
         if let Some(started) = self.started.get_mut(&0) {

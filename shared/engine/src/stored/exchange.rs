@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 use weirstat_job::{Job, Topic};
 use weirstat_record::time::Time;
 
+use super::order::Reached;
 use super::{StoredCell, seal};
 use crate::{Outbox, Partial};
 
-const MESSAGE_BYTES: usize = 256 << 10;
+pub const MESSAGE_BYTES: usize = 256 << 10;
 /// Bounds the output that one message can cause, as each cell may make a result in every window over its pane.
 const OUTPUT_BYTES: usize = 4 << 20;
 const RESULT_OVERHEAD: usize = 400;
@@ -35,6 +36,31 @@ pub enum Exchanged<'a> {
     },
     /// Publish everything, open windows too.
     Drain,
+    /// A [run](super::order::Packed) of records, and the rank of its last.
+    Records {
+        run: &'a serde_bytes::Bytes,
+        last: Time,
+    },
+    /// As `Progress`, for a job that needs order. Each mark is with its source and partition.
+    Reached {
+        partitions: Vec<u32>,
+        marks: Vec<(usize, u32, Reached)>,
+    },
+    Revised(Vec<Revised<'a>>),
+    /// Only one record in `factor` was read for these panes.
+    Thinned {
+        panes: Vec<i64>,
+        factor: u32,
+    },
+}
+
+/// What one of another job's results now adds to this one's, in place of what its last revision did.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Revised<'a> {
+    pub id: u128,
+    pub is_first: bool,
+    #[serde(borrow)]
+    pub cell: Option<StoredCell<'a>>,
 }
 
 impl Exchanged<'_> {

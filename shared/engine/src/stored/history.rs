@@ -34,6 +34,49 @@ enum Archived<'a> {
     Coverage(Coverage),
 }
 
+/// A change to what a shard holds for its history.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Deed<'a> {
+    /// Merge a partial, whose pane is of the job's grain, into every level. `at` is the job's running time.
+    Add {
+        #[serde(borrow)]
+        cell: StoredCell<'a>,
+        at: i64,
+    },
+    /// The first `count` changed pieces of a bucket have been written.
+    Written {
+        level: usize,
+        bucket: i64,
+        count: usize,
+    },
+    /// Forget a bucket's pieces. Further events go into new ones.
+    Release {
+        level: usize,
+        bucket: i64,
+    },
+    Cover(Coverage),
+    /// The last `count` slots of a bucket that is no longer kept have been emptied.
+    Emptied {
+        level: usize,
+        bucket: i64,
+        count: u32,
+    },
+    /// These three make a snapshot.
+    Latest([i64; 2]),
+    Bucket {
+        level: usize,
+        bucket: i64,
+        slots: u32,
+        at: i64,
+    },
+    Piece {
+        level: usize,
+        slot: u32,
+        is_changed: bool,
+        cell: StoredCell<'a>,
+    },
+}
+
 /// A message of the history topic.
 pub enum Archive<'a> {
     Piece(Slot, Piece<'a>),

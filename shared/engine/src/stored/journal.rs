@@ -11,11 +11,13 @@ use serde_bytes::Bytes;
 use weirstat_job::Topic;
 use weirstat_record::time::Time;
 
+use super::history::Deed;
+use super::order::Act;
 use super::{StoredCell, UNDECODABLE, Unreadable, seal, unseal};
 use crate::Outbox;
 
 #[derive(Serialize, Deserialize)]
-pub enum Op<'a> {
+pub(crate) enum Op<'a> {
     /// Merge a partial into its pane. `at` is the job's running time.
     Add {
         #[serde(borrow)]
@@ -49,6 +51,22 @@ pub enum Op<'a> {
     },
     Expire {
         group: &'a Bytes,
+    },
+    Order(Act<'a>),
+    History(Deed<'a>),
+    /// Replace what another job's result adds.
+    Revise {
+        id: u128,
+        cell: Option<StoredCell<'a>>,
+        at: Time,
+    },
+    /// Results that were last revised before this running time can no longer be replaced.
+    Seal {
+        before: Time,
+    },
+    Thin {
+        pane: i64,
+        factor: u32,
     },
 }
 
@@ -102,9 +120,10 @@ impl Journal {
     }
 
     /// Whether it is so much longer than a state of `state_bytes` that a new epoch is worth its writing. A state can take
-    /// more room here than in memory, where windows share their groups' keys.
-    pub fn is_long(&self, state_bytes: usize) -> bool {
-        self.length() > (state_bytes / 2 * 3).max(2 * self.fresh_length) + 8 * self.chunk_bytes
+    /// more room here than in memory, where windows share their groups' keys. `to_replay` is what a restore must read of the
+    /// exchange as well.
+    pub fn is_long(&self, state_bytes: usize, to_replay: usize) -> bool {
+        self.length() + to_replay / 2 > (state_bytes / 2 * 3).max(2 * self.fresh_length) + 8 * self.chunk_bytes
     }
 
     /// To be called once the whole state has been recorded.

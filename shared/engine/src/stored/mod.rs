@@ -7,6 +7,7 @@ mod golden;
 pub mod history;
 mod journal;
 mod ledger;
+pub(crate) mod order;
 
 use std::fmt;
 
@@ -15,7 +16,7 @@ use weirstat_service::AnySummary;
 
 use crate::Partial;
 use crate::cell::{Cell, Group};
-pub(crate) use exchange::{Exchanged, Mark, Shipper};
+pub(crate) use exchange::{Exchanged, MESSAGE_BYTES, Mark, Revised, Shipper};
 pub(crate) use journal::{Chunks, Journal, Op, Replay};
 pub(crate) use ledger::{Backlog, Bookmark, Entry, Head, Ledger, Manifest, Position};
 

@@ -9,7 +9,7 @@ use weirstat_record::time::{SECOND, Time};
 
 use super::lane::LIVE_WITHIN;
 use super::run::{Session, has_passed};
-use super::{Interrupt, Log, Partition, Reach, Worker};
+use super::{Interrupt, Log, Partition, Reach, Stage, Worker};
 use crate::Outbox;
 use crate::merge::{PANE_BYTES, Shard};
 use crate::stored::{Entry, Exchanged, Head, Journal, Mark, Shipper};
@@ -37,7 +37,11 @@ impl<L: Log> Worker<L> {
             offsets.extend(session.lanes.iter().map(|lane| (lane.partition(), lane.position.offset)));
         }
 
+        let folded_by = self.log.now();
+        self.meter.spend(Stage::Commit, folded_by - now, 1);
         session.merge.publish(&mut session.merged);
+        let merged_by = self.log.now();
+        self.meter.spend(Stage::Merge, merged_by - folded_by, 1);
         let checkpoints = checkpoints || has_passed(CHECKPOINT_EVERY, session.merged_at, now);
         session.merged_at = if checkpoints { now } else { session.merged_at };
         for shard in &mut session.merge.shards {
@@ -57,9 +61,10 @@ impl<L: Log> Worker<L> {
                 session.lanes.iter_mut().for_each(|lane| lane.committed = Some(lane.position));
             }
         }
+        self.meter.spend(Stage::Commit, self.log.now() - merged_by, 1);
         if has_passed(TRIM_EVERY, session.trimmed_at, now) {
             session.trimmed_at = now;
-            session.merge.shards.iter().for_each(|shard| self.log.trim(exchange(shard), shard.head.bookmark.offset));
+            session.merge.shards.iter().for_each(|shard| self.log.trim(exchange(shard), shard.needs_from()));
         }
         Ok(())
     }
@@ -85,23 +90,43 @@ impl<L: Log> Worker<L> {
         for partial in self.fold.take() {
             let bookkeeping = if last_pane.replace(partial.pane) == Some(partial.pane) { 0 } else { PANE_BYTES };
             let bytes = job.summary().map_or(0, |summary| partial.cell.bytes(&partial.group, summary));
-            if !job.windows.is_whole_stream() {
+            session.shedder.panes.extend(job.shed.map(|_| partial.pane));
+            if !job.grain.is_whole_stream() {
                 session.pacer.sent(partial.pane, bytes + bookkeeping);
             }
             shippers[partial.group.shard(shards.end) as usize].push(partial, outbox);
         }
         shippers.iter_mut().for_each(|shipper| shipper.flush(outbox));
+        self.fold.ship(shards.end, outbox, |rank, bytes| session.pacer.sent(job.grain.pane(rank), bytes));
+        let mut reached = Vec::new();
 
-        let (mut marks, live_from) = (Vec::new(), job.windows.pane(now - LIVE_WITHIN));
+        let (mut marks, live_from) = (Vec::new(), job.grain.pane(now - LIVE_WITHIN));
         session.has_live_traffic |= self.ledger.positions.values().any(|it| !it.idle && it.pane >= live_from);
         for lane in &mut session.lanes {
-            lane.reckon(&job.windows, self.log.known_end(lane.partition()), session.has_live_traffic, now);
-            if lane.committed.map_or(i64::MIN, |committed| committed.pane) != lane.position.pane {
+            let before = lane.position.pane;
+            lane.reckon(job, self.log.known_end(lane.partition()), session.has_live_traffic, now);
+            if job.shed.is_some() && lane.committed.is_none_or(|committed| committed.offset != lane.position.offset) {
+                session.shedder.panes.extend(
+                    [before, lane.position.pane]
+                        .into_iter()
+                        .filter(|pane| *pane > i64::MIN || job.grain.is_whole_stream()),
+                );
+            }
+            if let Some(mark) = lane.reached {
+                reached.extend((lane.told.replace(mark) != Some(mark)).then_some((lane.source, lane.index, mark)));
+            } else if lane.committed.map_or(i64::MIN, |committed| committed.pane) != lane.position.pane {
                 marks.push(Mark { source: lane.source, partition: lane.index, pane: lane.position.pane });
             }
             if lane.committed != Some(lane.position) {
                 Entry::Position(lane.source, lane.index, lane.position).send(outbox);
             }
+        }
+        if let Some((panes, factor)) = session.shedder.commit() {
+            let panes = if job.grain.is_whole_stream() { vec![0] } else { panes };
+            Exchanged::Thinned { panes, factor }.send(shards.clone(), outbox);
+        }
+        if !reached.is_empty() {
+            Exchanged::Reached { partitions: partitions(), marks: reached }.send(shards.clone(), outbox);
         }
         if !marks.is_empty() {
             Exchanged::Progress { partitions: partitions(), marks }.send(shards, outbox);
@@ -110,13 +135,14 @@ impl<L: Log> Worker<L> {
     }
 
     async fn prepare_shard(&mut self, shard: &mut Shard, outbox: &mut Outbox) -> Result<(), Interrupt> {
-        let (memory_bytes, fence) = (shard.state.bytes(), [(exchange(shard), shard.head.bookmark.offset)]);
-        let journal = shard.journal.as_mut().expect("a worker's shards keep journals");
-        if journal.is_long(memory_bytes) {
+        let (memory_bytes, fence) = (shard.bytes(), [(exchange(shard), shard.head.bookmark.offset)]);
+        let mut owned = shard.journal.take().expect("a worker's shards keep journals");
+        let journal = &mut owned;
+        if journal.is_long(memory_bytes, shard.sequencer.as_ref().map_or(0, |sequencer| sequencer.to_replay)) {
             let partition = Partition { topic: Topic::State, index: Journal::partition(shard.index) };
             journal.begin_epoch(self.log.extent(partition, Reach::Written).await?.end);
             // A large state takes several transactions, which count for nothing until the head refers to them.
-            for record in shard.state.snapshot() {
+            for record in shard.snapshot() {
                 record(journal);
                 if journal.is_full() {
                     let mut part = Outbox::default();
@@ -125,12 +151,15 @@ impl<L: Log> Worker<L> {
                 }
             }
             journal.end_snapshot();
+            if let Some(sequencer) = &mut shard.sequencer {
+                (sequencer.base, sequencer.to_replay) = (shard.bookmark.offset, 0);
+            }
         }
         journal.write(outbox);
         journal.delete_obsolete(outbox);
         shard.head = Head { bookmark: shard.bookmark.clone(), chunks: journal.chunks, memory_bytes };
         Entry::Head(shard.index, shard.head.clone()).send(outbox);
-        (shard.changed, shard.spoke) = (false, false);
+        (shard.journal, shard.changed, shard.spoke) = (Some(owned), false, false);
         Ok(())
     }
 }

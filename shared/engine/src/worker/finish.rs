@@ -36,7 +36,7 @@ impl<L: Log> Worker<L> {
                     ledger.positions.get(&(source, index)).filter(|it| it.topic_id == session.sources[source].id);
                 // Its last mark must say that nothing more is coming, or windows would stay open.
                 position.is_some_and(|it| {
-                    it.offset > end || (it.offset == end && (it.idle || self.job.windows.is_whole_stream()))
+                    it.offset > end || (it.offset == end && (it.idle || self.job.grain.is_whole_stream()))
                 })
             };
             (0..).zip(ends).all(|(index, end)| reached(index, *end))

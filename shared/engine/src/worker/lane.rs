@@ -1,14 +1,19 @@
 //! An input partition that a worker owns.
 
-use weirstat_job::{Topic, Windows};
-use weirstat_record::time::{HOUR, Time};
+use weirstat_job::{Job, Topic};
+use weirstat_record::time::{HOUR, SECOND, Time};
 
 use super::Partition;
+use super::backlog::Backlog;
 use crate::Progress;
 use crate::stored::Position;
+use crate::stored::order::{Pace, Reached};
 
 /// Event times this near the clock are live traffic.
 pub const LIVE_WITHIN: Time = HOUR;
+
+/// A partition whose next record has waited longer than this is catching up.
+const BEHIND_AFTER: Time = 2 * SECOND;
 
 pub struct Lane {
     pub source: usize,
@@ -24,6 +29,10 @@ pub struct Lane {
     /// Whether the broker has said where it ends since it was last asked for.
     pub saw_end: bool,
     pub paused: bool,
+    pub backlog: Backlog,
+    /// For a job that needs order: its mark, and the last that was sent.
+    pub reached: Option<Reached>,
+    pub told: Option<Reached>,
 }
 
 impl Lane {
@@ -41,7 +50,7 @@ impl Lane {
     }
 
     /// Works out how far it has come in event time. `end` is where the partition was last known to end.
-    pub fn reckon(&mut self, windows: &Windows, end: Option<i64>, has_live_traffic: bool, now: Time) {
+    pub fn reckon(&mut self, job: &Job, end: Option<i64>, has_live_traffic: bool, now: Time) {
         let has_unread = end.is_some_and(|end| end > self.position.offset);
         let silent = self.progress.is_silent(now);
         let heard = self.progress.reckon(now);
@@ -52,13 +61,44 @@ impl Lane {
         if idle || heard.is_some() {
             self.event_time = if idle { Some(self.progress.while_idle(now)) } else { heard };
         }
+        if job.conduct.is_some() {
+            return self.reckon_in_order(job, idle, has_unread, heard, now);
+        }
         let pane = match self.event_time {
-            _ if windows.is_whole_stream() => return,
-            Some(time) => windows.pane(time),
+            _ if job.grain.is_whole_stream() => return,
+            Some(time) => job.grain.pane(time),
             // It stood at the clock only for having nothing to read, and what it has now may be of any age.
             None if self.position.idle && has_unread => i64::MIN,
             None => return,
         };
         (self.position.pane, self.position.idle) = (pane, idle);
+    }
+
+    /// Here the pane only says which lanes are to wait for which.
+    fn reckon_in_order(&mut self, job: &Job, idle: bool, has_unread: bool, heard: Option<Time>, now: Time) {
+        let has_first_backlog = self.position.offset < self.live_from.min(self.stop_at);
+        let pace = match job.is_table(self.source) {
+            true if has_first_backlog => Pace::Loading,
+            true => Pace::Loaded,
+            false if self.is_finished() => Pace::Stopped,
+            false if idle => Pace::Idle,
+            false if has_first_backlog || self.paused || self.backlog.waited(now) > BEHIND_AFTER => Pace::Behind,
+            false if heard.is_none() && has_unread => Pace::Behind,
+            false => Pace::Flowing,
+        };
+        let [progress, newest, promised] =
+            [heard, self.progress.newest(now), self.progress.promised].map(|time| time.unwrap_or(Time::MIN));
+        self.reached = Some(if job.is_table(self.source) {
+            Reached { pace, ..Reached::UNKNOWN }
+        } else {
+            Reached { pace, progress, newest, promised }
+        });
+        self.position.idle = idle && pace != Pace::Loading;
+        self.position.pane = match pace {
+            Pace::Idle | Pace::Stopped | Pace::Loaded => i64::MAX,
+            Pace::Loading => i64::MIN,
+            _ if job.order() == Some(weirstat_service::Order::Arrival) => 0,
+            _ => heard.map_or(i64::MIN, |time| job.grain.pane(time)),
+        };
     }
 }

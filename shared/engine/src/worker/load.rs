@@ -6,7 +6,6 @@ use std::ops::Range;
 use tracing::{info, warn};
 use weirstat_job::Topic;
 use weirstat_job::input::{OnGap, Start};
-use weirstat_record::Envelope;
 
 use super::finish::Finish;
 use super::lane::Lane;
@@ -15,9 +14,8 @@ use super::run::Session;
 use super::{
     Interrupt, LEDGER, Log, Message, Partition, Reach, TopicInfo, Worker, refuse_message, refuse_state, topic_name,
 };
-use crate::merge::Shard;
-use crate::stored::{Backlog, Entry, Journal, Manifest, Position, Replay};
-use crate::{Merge, Outbox, Progress};
+use crate::stored::{Backlog, Entry, Manifest, Position};
+use crate::{Medium, Merge, Outbox, Progress};
 
 fn partitions_of(topic: Topic, count: u32) -> impl Iterator<Item = Partition> {
     (0..count).map(move |index| Partition { topic, index })
@@ -70,9 +68,9 @@ impl<L: Log> Worker<L> {
     }
 
     async fn claim(&mut self) -> Result<(), Interrupt> {
-        let exchange = match self.job.summary() {
-            Some(_) => self.log.describe(Topic::Exchange).await?,
-            None => TopicInfo { id: 0, partitions: 0 },
+        let exchange = match self.job.merges() {
+            true => self.log.describe(Topic::Exchange).await?,
+            false => TopicInfo { id: 0, partitions: 0 },
         };
         let (mut backlogs, mut inputs) = (Vec::new(), Vec::new());
         for (source, info) in self.describe_sources().await?.into_iter().enumerate() {
@@ -155,7 +153,13 @@ impl<L: Log> Worker<L> {
         let mut status = self.monitor.status();
         (status.ready, status.trouble, status.restores, status.last_restore) =
             (true, None, status.restores + 1, now - began);
-        let mut session = Session::new(sources, lanes, manifest.shards, Merge::new(&self.job, shards, now), now);
+        let mut session = Session::new(
+            sources,
+            lanes,
+            manifest.shards,
+            Merge::new(&self.job, shards, manifest.shards, Medium::Kafka, now),
+            now,
+        );
         session.folded.tally.gaps = gaps.len() as u64;
         Ok(session)
     }
@@ -241,53 +245,12 @@ impl<L: Log> Worker<L> {
             stop_at,
             saw_end: false,
             paused: false,
+            backlog: Default::default(),
+            reached: None,
+            told: None,
         };
-        lane.reckon(&self.job.windows, Some(extent.end), false, self.log.now());
+        lane.reckon(&self.job, Some(extent.end), false, self.log.now());
         Ok(lane)
-    }
-
-    async fn restore(&mut self, owned: &[u32]) -> Result<Vec<Shard>, Interrupt> {
-        let (job, heads) = (&self.job, &self.ledger.heads);
-        let head = |index: u32| heads.get(&index).cloned().unwrap_or_default();
-        self.spare.retain(|shard| owned.contains(&shard.index) && shard.head == head(shard.index));
-        let (mut restoring, mut ranges) = (BTreeMap::new(), Vec::new());
-        for &index in owned {
-            let head = head(index);
-            let exchange = self.log.extent(Partition { topic: Topic::Exchange, index }, Reach::Written).await?;
-            if !(exchange.start..=exchange.end).contains(&head.bookmark.offset) {
-                let (name, offset) = (topic_name(job, Topic::Exchange), head.bookmark.offset);
-                return Err(refuse_state(
-                    job,
-                    format_args!("`{name}` partition {index} has lost records from offset {offset} on"),
-                ));
-            }
-            if self.spare.iter().all(|shard| shard.index != index) {
-                let partition = Partition { topic: Topic::State, index: Journal::partition(index) };
-                let extent = self.log.extent(partition, Reach::Written).await?;
-                ranges.push((partition, head.chunks.epoch.max(extent.start)..extent.end));
-                restoring.insert(
-                    partition,
-                    (Replay::new(Journal::new(index, head.chunks, L::CHUNK_BYTES)), Shard::new(index, job, head)),
-                );
-            }
-        }
-        read_ranges(&mut self.log, ranges, |message| {
-            let (replay, shard) = restoring.get_mut(&message.partition()).expect("only these are read");
-            replay
-                .take(message.key(), message.value(), |op| shard.state.apply(op))
-                .map_err(|why| refuse_message(job, message, why))
-        })
-        .await?;
-        for (Partition { index, .. }, (replay, mut shard)) in restoring {
-            let (name, chunks) = (topic_name(job, Topic::State), shard.head.chunks.count);
-            let refuse = |why| {
-                refuse_state(job, format_args!("the state in `{name}` partition {index}, of {chunks} chunks, {why}"))
-            };
-            shard.journal = Some(replay.finish().map_err(refuse)?);
-            self.spare.push(shard);
-        }
-        self.spare.sort_by_key(|shard| shard.index);
-        Ok(std::mem::take(&mut self.spare))
     }
 }
 

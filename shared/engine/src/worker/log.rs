@@ -74,6 +74,9 @@ pub trait Log {
 
     async fn extent(&mut self, partition: Partition, reach: Reach) -> Result<Range<i64>, Interrupt>;
 
+    /// The sum of the ends of a topic's partitions.
+    async fn written(&mut self, topic: Topic, partitions: u32) -> Result<i64, Interrupt>;
+
     /// Where the partition ended when it was last fetched.
     fn known_end(&self, partition: Partition) -> Option<i64>;
 

@@ -3,14 +3,18 @@
 //! It trusts nothing in memory after a failure. Whatever went wrong, it forgets what was not committed, reads the
 //! ledger, restores what it owns, and goes on.
 
+mod backlog;
 mod commit;
 mod finish;
 mod lane;
 mod list;
 mod load;
 mod log;
+mod meter;
 mod pacer;
+mod restore;
 mod run;
+mod shed;
 
 use std::sync::Arc;
 
@@ -20,10 +24,12 @@ use weirstat_record::time::{SECOND, Time};
 
 use crate::merge::Shard;
 use crate::stored::Ledger;
-use crate::{Fold, Monitor, Snapshot};
+use crate::{Fold, Medium, Monitor, Snapshot};
 use finish::Finish;
 use list::ListCursor;
 pub use log::{Interrupt, Log, Message, Partition, Reach, TopicInfo};
+use meter::Meter;
+pub use meter::{Load, Stage};
 
 const LEDGER: Partition = Partition { topic: Topic::State, index: 0 };
 /// A refusal that comes again only after this long of good work is a new one.
@@ -51,6 +57,7 @@ pub struct Worker<L> {
     /// Shards as they were last committed, in case a rebalance gives them back.
     spare: Vec<Shard>,
     finish: Option<Finish>,
+    meter: Meter,
 }
 
 impl<L: Log> Worker<L> {
@@ -60,13 +67,14 @@ impl<L: Log> Worker<L> {
             log,
             options,
             monitor,
-            fold: Fold::new(job, options.threads),
+            fold: Fold::new(job, options.threads, Medium::Kafka),
             ledger: Ledger::default(),
             state_id: None,
             list: None,
             assignment: None,
             spare: Vec::new(),
             finish: None,
+            meter: Meter::default(),
         }
     }
 
@@ -126,10 +134,11 @@ impl<L: Log> Worker<L> {
 
     /// Forgets uncommitted work, and stops reporting on partitions that may now be another's.
     fn stand_down(&mut self) {
-        self.fold.take();
+        self.fold.forget();
         let mut status = self.monitor.status();
         (status.ready, status.lag, status.snapshot) = (false, 0, Snapshot::default());
-        (status.event_time, status.open_until) = (None, None);
+        (status.event_time, status.open_until, status.waiting, status.thinning) = (None, None, 0, None);
+        status.load = Load { busy: status.load.busy, ..Load::default() };
     }
 }
 

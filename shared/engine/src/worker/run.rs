@@ -5,8 +5,10 @@ use weirstat_record::time::{MILLISECOND, SECOND, Time};
 
 use super::lane::Lane;
 use super::pacer::Pacer;
-use super::{Interrupt, LEDGER, Log, Message, Partition, TopicInfo, Worker, refuse_message};
-use crate::{Incoming, Merge, Outbox};
+use super::shed::Shedder;
+use super::{Interrupt, LEDGER, Log, Message, Partition, Stage, TopicInfo, Worker, refuse_message};
+use crate::fold::Revision;
+use crate::{Incoming, Merge, Outbox, Outcome};
 
 /// How long a poll may wait. Results are late by up to twice this.
 const POLL_WAIT: Time = 50 * MILLISECOND;
@@ -28,6 +30,7 @@ pub struct Session {
     pub folded: Outbox,
     pub merged: Outbox,
     pub pacer: Pacer,
+    pub shedder: Shedder,
     pub folded_at: Time,
     pub merged_at: Time,
     pub trimmed_at: Time,
@@ -52,6 +55,7 @@ impl Session {
             folded,
             merged,
             pacer,
+            shedder: Shedder::new(now),
             folded_at,
             merged_at,
             trimmed_at,
@@ -85,17 +89,25 @@ impl<L: Log> Worker<L> {
         loop {
             self.choose_what_to_read(session)?;
             let is_busy = session.merge.has_output();
-            let next_fold = session.folded_at + self.fold_period(session) - self.log.now();
+            let polled_at = self.log.now();
+            let next_fold = session.folded_at + self.fold_period(session) - polled_at;
             self.log.poll(if is_busy { 0 } else { next_fold.clamp(MILLISECOND, POLL_WAIT) }, &mut batch).await?;
             let now = self.log.now();
+            let waited = self.watch_backlog(session, now);
+            // With nothing waiting to be read, the time was spent waiting for records.
+            self.meter.spend(Stage::Read, if waited >= SECOND { now - polled_at } else { 0 }, 1);
             session.merge.tick(now, &mut session.merged);
+            let mut since = now;
 
             let mut rest = &batch[..];
             while let Some(first) = rest.first() {
                 let taken = match first.partition().topic {
-                    Topic::Source(_) => self.fold_records(session, rest, now),
+                    Topic::Source(_) => self.fold_records(session, rest, now)?,
                     _ => self.take_other(session, first).map(|()| 1)?,
                 };
+                let stage =
+                    if matches!(first.partition().topic, Topic::Source(_)) { Stage::Fold } else { Stage::Merge };
+                self.meter.spend(stage, self.log.now() - since, session.shedder.thinning);
                 rest = &rest[taken..];
                 if self.fold.is_full() || session.folded.is_full() {
                     self.commit(session, true, false).await?;
@@ -107,6 +119,7 @@ impl<L: Log> Worker<L> {
                 {
                     self.commit(session, false, false).await?;
                 }
+                since = self.log.now();
             }
             batch.clear();
 
@@ -115,6 +128,7 @@ impl<L: Log> Worker<L> {
             let folds = just_finished || has_passed(self.fold_period(session), session.folded_at, now);
             self.commit(session, folds, false).await?;
             self.report(session, now);
+            self.measure_load(session, now).await;
             if self.is_finished(session, now).await? {
                 return Ok(());
             }
@@ -122,10 +136,12 @@ impl<L: Log> Worker<L> {
     }
 
     /// Folds the leading records of `messages` that are of one partition, until the fold is full. Says how many.
-    fn fold_records(&mut self, session: &mut Session, messages: &[L::Message], now: Time) -> usize {
+    fn fold_records(&mut self, session: &mut Session, messages: &[L::Message], now: Time) -> Result<usize, Interrupt> {
         let partition = messages[0].partition();
-        let Ok(place) = session.lanes.binary_search_by_key(&partition, Lane::partition) else { return 1 };
+        let Ok(place) = session.lanes.binary_search_by_key(&partition, Lane::partition) else { return Ok(1) };
         let (lane, outbox, mut taken) = (&mut session.lanes[place], &mut session.folded, 0);
+        let needs_order = self.job.conduct.is_some();
+        self.fold.factor = session.shedder.thinning.into();
         for message in messages.iter().take_while(|message| message.partition() == partition) {
             let offset = message.offset();
             taken += 1;
@@ -133,6 +149,11 @@ impl<L: Log> Worker<L> {
                 lane.skip_to(offset);
                 lane.saw_end = true;
             } else if offset >= lane.position.offset {
+                if !session.shedder.keeps(lane.source, lane.index, offset) && Revision::of(message).is_none() {
+                    outbox.tally.outcomes[Outcome::Shed as usize] += 1;
+                    lane.position.offset = offset + 1;
+                    continue;
+                }
                 let (value, live) = (message.value(), offset >= lane.live_from);
                 let incoming = Incoming {
                     value,
@@ -144,7 +165,13 @@ impl<L: Log> Worker<L> {
                     now,
                 };
                 if let Some(time) = self.fold.push(&incoming, outbox) {
+                    if needs_order {
+                        lane.progress.track_newest(time);
+                    }
                     lane.progress.observe(time);
+                }
+                if let Some(why) = self.fold.stalled.take() {
+                    return Err(Interrupt::Unavailable(why));
                 }
                 lane.position.offset = offset + 1;
                 if self.fold.is_full() || outbox.is_full() {
@@ -152,7 +179,39 @@ impl<L: Log> Worker<L> {
                 }
             }
         }
-        taken
+        lane.progress.promised = lane.progress.promised.max(self.fold.promised.take());
+        self.meter.records += taken as u64;
+        Ok(taken)
+    }
+
+    /// Says for how long the oldest unread record has waited, and sheds if that is too long.
+    fn watch_backlog(&mut self, session: &mut Session, now: Time) -> Time {
+        let mut waited = 0;
+        for lane in &mut session.lanes {
+            lane.backlog.update(
+                lane.position.offset,
+                self.log.known_end(lane.partition()).map(|end| end.min(lane.stop_at)),
+                now,
+            );
+            waited = waited.max(if lane.paused { 0 } else { lane.backlog.waited(now) });
+        }
+        if let Some(limit) = self.job.shed {
+            session.shedder.review(waited, limit, !self.meter.mostly_reads(), now);
+        }
+        waited
+    }
+
+    async fn measure_load(&mut self, session: &Session, now: Time) {
+        if !self.meter.is_due(now) {
+            return;
+        }
+        let (mut written, mut partitions) = (0, 0);
+        for (source, info) in session.sources.iter().enumerate() {
+            // It is only a measure, and must not stop the job.
+            let Ok(sum) = self.log.written(Topic::Source(source), info.partitions).await else { return };
+            (written, partitions) = (written + sum, partitions + info.partitions);
+        }
+        self.meter.measure(written, session.lanes.len() as f64 / f64::from(partitions), now);
     }
 
     fn take_other(&mut self, session: &mut Session, message: &L::Message) -> Result<(), Interrupt> {
@@ -222,10 +281,10 @@ impl<L: Log> Worker<L> {
     }
 
     fn fold_period(&self, session: &Session) -> Time {
-        match self.job.summary() {
-            None => PASS_EVERY,
-            Some(_) if session.is_behind => BACKFILL_EVERY,
-            Some(_) => FOLD_EVERY,
+        match self.job.merges() {
+            false => PASS_EVERY,
+            true if session.is_behind => BACKFILL_EVERY,
+            true => FOLD_EVERY,
         }
     }
 
@@ -238,6 +297,7 @@ impl<L: Log> Worker<L> {
         self.monitor.survey(&mut self.fold, Some(&mut session.merge));
         let lag = self.lag(session, |lane| lane.committed.unwrap_or(lane.position).offset);
         let mut status = self.monitor.status();
+        (status.load, status.thinning) = (self.meter.load, self.job.shed.map(|_| session.shedder.thinning));
         (status.lag, status.event_time) = (lag, session.lanes.iter().filter_map(|lane| lane.event_time).min());
     }
 }

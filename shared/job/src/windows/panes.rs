@@ -10,7 +10,6 @@ use jiff::{ToSpan, civil};
 use weirstat_record::time::{self, DAY, Time, TimeZone};
 use weirstat_service::{Problem, Span};
 
-use crate::settings::Window;
 use crate::units::Zone;
 
 const MAX_PANES: i64 = 100_000;
@@ -21,28 +20,38 @@ pub struct Windows {
     /// `None` for the whole stream, which is pane 0 and window 0.
     pane_length: Option<Time>,
     /// With a zone, panes are that zone's days.
-    zone: Option<TimeZone>,
+    pub(crate) zone: Option<TimeZone>,
     /// Panes from one window's start to the next's, and in each window.
     stride: i64,
     span: i64,
 }
 
 impl Windows {
-    pub(crate) fn new(window: Option<&Window>) -> Result<Self, Problem> {
-        let Some(window) = window else { return Ok(Self { pane_length: None, zone: None, stride: 1, span: 1 }) };
-        let (size, every) = (window.size.0, window.every.unwrap_or(window.size).0);
+    pub const WHOLE_STREAM: Self = Self { pane_length: None, zone: None, stride: 1, span: 1 };
+
+    pub(crate) fn tumbling(length: Time, zone: Option<TimeZone>) -> Self {
+        Self { pane_length: Some(length), zone, stride: 1, span: 1 }
+    }
+
+    /// Tumbling windows that lie within both one of these panes and one of `other`'s.
+    pub(crate) fn common_grain(&self, other: &Self) -> Self {
+        let length = greatest_common_divisor(self.pane_length.unwrap_or(0), other.pane_length.unwrap_or(0));
+        Self::tumbling(length, self.zone.clone())
+    }
+
+    pub(crate) fn new(size: Time, every: Time, zone: Option<TimeZone>) -> Result<Self, Problem> {
         let pane = greatest_common_divisor(size, every);
         if every > size {
             return Err(Problem::new("window.every", "it may not exceed `size`, or records would fall in no window"));
         }
-        if window.time_zone.is_some() && pane % DAY != 0 {
+        if zone.is_some() && pane % DAY != 0 {
             return Err(Problem::new("window.time_zone", "it needs `size` and `every` to be whole days, such as 1d"));
         }
         if size / pane > MAX_PANES {
             let message = format!("each window would have {} panes, and the limit is {MAX_PANES}", size / pane);
             return Err(Problem::new("window.every", message + "; use a longer step that divides `size`"));
         }
-        let zone = window.time_zone.clone().map(|zone| zone.0);
+
         Ok(Self { pane_length: Some(pane), zone, stride: every / pane, span: size / pane })
     }
 
@@ -96,6 +105,15 @@ impl Windows {
         window * self.stride..window * self.stride + self.span
     }
 
+    /// The pane that holds one of `finer`'s. The extremes stand for "none yet" and "all", and stay as they are.
+    pub fn pane_over(&self, finer: &Self, pane: i64) -> i64 {
+        if self.pane_length == finer.pane_length || pane == i64::MIN || pane == i64::MAX {
+            pane
+        } else {
+            self.pane(finer.times(pane).start)
+        }
+    }
+
     /// `None` for the whole stream.
     pub fn bounds(&self, window: i64) -> Option<Range<Time>> {
         let panes = self.panes(window);
@@ -114,6 +132,11 @@ impl fmt::Display for Windows {
     }
 }
 
-fn greatest_common_divisor(a: i64, b: i64) -> i64 {
+pub(super) fn greatest_common_divisor(a: i64, b: i64) -> i64 {
     if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+}
+
+/// The `window` of a result.
+pub fn span_json(times: &Range<Time>) -> String {
+    format!(r#"{{"start":"{}","end":"{}"}}"#, time::timestamp(times.start), time::timestamp(times.end))
 }

@@ -1,0 +1,67 @@
+//! Debezium's change events: an update takes back `before` and adds `after`.
+
+use weirstat_record::time::Time;
+use weirstat_record::{Reason, Reject, Value};
+
+use super::{Fold, Incoming, event_of};
+use crate::Outcome;
+
+impl Fold {
+    /// Each image of the row is used or refused by itself. One that cannot be taken back could not be added either.
+    pub(super) fn offer_change(
+        &mut self,
+        index: usize,
+        bytes: &[u8],
+        incoming: &Incoming<'_>,
+        seen: &mut Option<Time>,
+    ) -> Result<Outcome, Reject> {
+        let (job, input) = (&*self.job, &self.job.inputs[index]);
+        let (change, change_time) = self.readers[index].read(job, input, bytes, incoming)?;
+        let slots = job.change_slots.iter().flatten().find(|[op, ..]| change.get(*op) != Value::Null);
+        let not_a_change =
+            "it has no `op`, so it is not a Debezium change event; `changes` needs them as they are, not flattened";
+        let [op, before, after] =
+            slots.ok_or_else(|| Reason::Malformed.because(not_a_change))?.map(|slot| change.get(slot));
+        let images = match (op, before, after) {
+            (Value::Text("c" | "r"), _, Value::Json(after)) => [None, Some(after)],
+            (Value::Text("u"), Value::Json(before), Value::Json(after)) => [Some(before), Some(after)],
+            (Value::Text("d"), Value::Json(before), _) => [Some(before), None],
+            (Value::Text("m"), ..) => return Ok(Outcome::Filtered),
+            (Value::Text("u" | "d"), Value::Null, _) => {
+                return Err(Reason::BadValue.because(
+                    "`before` is null, so the old row cannot be taken back; in PostgreSQL, set REPLICA IDENTITY FULL",
+                ));
+            }
+            (Value::Text("t"), ..) => {
+                return Err(Reason::BadValue.because("a truncate does not say which rows to take back"));
+            }
+            _ => return Err(Reason::Malformed.because(format_args!("`op` is {}, or its row is missing", op.quoted()))),
+        };
+        let (rows, mut outcome, mut counted) = (&mut self.row_readers[index], Ok(Outcome::Filtered), None);
+        for (image, factor) in images.into_iter().zip([-1.0, 1.0]).filter_map(|(image, factor)| Some((image?, factor)))
+        {
+            let mut apply = || {
+                // The time may be a field of the event, such as `source.ts_ms`, as well as of the row.
+                let (record, time) = rows.read(job, input, image.as_bytes(), incoming)?;
+                let time = time.or_else(|reject| change_time.clone().map_err(|_| reject));
+                *seen = time.clone().ok().flatten().or(*seen);
+                for condition in &input.conditions {
+                    if !condition.holds(&record)? {
+                        return Ok(Outcome::Filtered);
+                    }
+                }
+                let cell =
+                    self.cells.update(job, &event_of(record, index, time?, factor, incoming, job), incoming.live)?;
+                if counted.replace(cell) == Some(cell) {
+                    self.cells.count_once(cell);
+                }
+                Ok(Outcome::Used)
+            };
+            outcome = match (apply(), outcome) {
+                (Ok(Outcome::Filtered), Ok(earlier)) => Ok(earlier),
+                (latest, _) => latest,
+            };
+        }
+        outcome
+    }
+}

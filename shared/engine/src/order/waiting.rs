@@ -1,0 +1,107 @@
+//! Records that wait for their turn: the folds' sorted runs, merged as they are taken.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::ops::Range;
+
+use serde_bytes::Bytes;
+use weirstat_record::time::Time;
+
+use crate::stored::order::Place;
+use crate::stored::{UNDECODABLE, Unreadable};
+
+const RUN_OVERHEAD: usize = 2 * size_of::<Run>();
+
+/// They order by their first record, and then by their arrival.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Run {
+    first: Place,
+    arrival: u64,
+    /// Where the first record begins, and where its packed part begins and ends.
+    start: usize,
+    packed: (usize, usize),
+    bytes: Vec<u8>,
+}
+
+/// The place of the record at `start`, and where its packed part is.
+#[inline]
+fn record_at(bytes: &[u8], start: usize) -> Option<(Place, Range<usize>)> {
+    let ((place, packed), rest) = postcard::take_from_bytes::<(Place, &Bytes)>(&bytes[start..]).ok()?;
+    Some((place, bytes.len() - rest.len() - packed.len()..bytes.len() - rest.len()))
+}
+
+#[derive(Default)]
+pub struct Waiting {
+    runs: BinaryHeap<Reverse<Run>>,
+    arrivals: u64,
+    pub count: u64,
+    pub bytes: usize,
+}
+
+impl Waiting {
+    /// Gives the place of its first record.
+    pub fn push(&mut self, run: &[u8]) -> Result<Place, Unreadable> {
+        let (first, packed) = record_at(run, 0).ok_or(UNDECODABLE)?;
+        let mut end = packed.end;
+        while end < run.len() {
+            (end, self.count) = (record_at(run, end).ok_or(UNDECODABLE)?.1.end, self.count + 1);
+        }
+        (self.arrivals, self.count, self.bytes) =
+            (self.arrivals + 1, self.count + 1, self.bytes + run.len() + RUN_OVERHEAD);
+        self.runs.push(Reverse(Run {
+            first,
+            arrival: self.arrivals,
+            start: 0,
+            packed: (packed.start, packed.end),
+            bytes: run.to_vec(),
+        }));
+        Ok(first)
+    }
+
+    #[inline]
+    pub fn first(&self) -> Option<Place> {
+        self.runs.peek().map(|Reverse(run)| run.first)
+    }
+
+    #[inline]
+    pub fn peek(&self) -> Option<(Place, &[u8])> {
+        self.runs.peek().map(|Reverse(run)| (run.first, &run.bytes[run.packed.0..run.packed.1]))
+    }
+
+    #[inline]
+    pub fn pop(&mut self) {
+        let Some(mut top) = self.runs.peek_mut() else { return };
+        let Reverse(run) = &mut *top;
+        (run.start, self.count) = (run.packed.1, self.count - 1);
+        if run.start == run.bytes.len() {
+            self.bytes -= PeekMut::pop(top).0.bytes.len() + RUN_OVERHEAD;
+            return;
+        }
+        // One record far in the future must not hold on to all that came with it.
+        if run.start > 3 * (run.bytes.len() - run.start) {
+            self.bytes -= run.start;
+            (run.bytes, run.start) = (run.bytes[run.start..].to_vec(), 0);
+        }
+        let (first, packed) = record_at(&run.bytes, run.start).expect("it was checked when it came");
+        (run.first, run.packed) = (first, (packed.start, packed.end));
+    }
+
+    /// What is left of each, in the order of their arrival.
+    pub fn runs(&self) -> impl Iterator<Item = &[u8]> {
+        let mut runs: Vec<_> = self.runs.iter().map(|Reverse(run)| run).collect();
+        runs.sort_by_key(|run| run.arrival);
+        runs.into_iter().map(|run| &run.bytes[run.start..])
+    }
+
+    /// Takes the first records out as one run of about `length` bytes, with its first place and last rank.
+    pub fn take_run(&mut self, length: usize) -> Option<(Place, Time, Vec<u8>)> {
+        let (first, mut last, mut taken) = (self.first()?, Time::MIN, Vec::with_capacity(length + length / 8));
+        while let Some(Reverse(run)) = self.runs.peek().filter(|_| taken.len() < length) {
+            taken.extend_from_slice(&run.bytes[run.start..run.packed.1]);
+            last = run.first.rank;
+            self.pop();
+        }
+        Some((first, last, taken))
+    }
+}

@@ -1,0 +1,148 @@
+//! The stored types of jobs that need order.
+//!
+//! Such a shard's journal holds a snapshot, and after it only what the shard decided and when. The records themselves
+//! stay in the exchange until the next snapshot, so a restore reads both and takes the same steps again.
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::Bytes;
+use weirstat_record::Envelope;
+use weirstat_record::time::Time;
+
+/// Where a record comes among those that wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Place {
+    /// Its event time, unless the job goes by something else.
+    pub rank: Time,
+    pub source: u16,
+    /// Its partition and offset. For another job's result, the hash of its key and its revision negated, so that the
+    /// revisions of one come together, the latest first.
+    pub lane: u64,
+    pub position: i64,
+    pub input: u16,
+}
+
+impl Place {
+    pub const fn first_at(rank: Time) -> Self {
+        Self { rank, source: 0, lane: 0, position: i64::MIN, input: 0 }
+    }
+}
+
+/// A record on its way to its turn. A run of them is each one's place and then its bytes, in order.
+#[derive(Serialize, Deserialize)]
+pub struct Packed<'a> {
+    /// Its time, unless that is its rank.
+    pub time: Option<Time>,
+    /// Its partition and offset, if it is a result.
+    pub origin: Option<(u32, i64)>,
+    pub live: bool,
+    #[serde(borrow)]
+    pub key: &'a Bytes,
+    pub item: &'a Bytes,
+    /// The record as JSON, unless `value` is that or nothing reads it.
+    pub json: Option<&'a Bytes>,
+    /// The message as it came, in case it is late or is passed on.
+    pub value: Option<&'a Bytes>,
+    pub message_key: Option<&'a Bytes>,
+    pub headers: Vec<(&'a Bytes, Option<&'a Bytes>)>,
+}
+
+impl Envelope for Packed<'_> {
+    fn key(&self) -> Option<&[u8]> {
+        self.message_key.map(|key| &**key)
+    }
+
+    fn header_at(&self, index: usize) -> Option<(&[u8], Option<&[u8]>)> {
+        self.headers.get(index).map(|(name, value)| (&***name, value.map(|value| &**value)))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Pace {
+    /// It has a backlog.
+    Behind,
+    Flowing,
+    Idle,
+    /// `--exit-at-end` has stopped it.
+    Stopped,
+    /// A look-up table's partition, before and after its first reading.
+    Loading,
+    Loaded,
+}
+
+/// How far an input partition has come.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reached {
+    pub pace: Pace,
+    /// The median of its recent times, its newest time that is no stray, and its last punctuation's.
+    pub progress: Time,
+    pub newest: Time,
+    pub promised: Time,
+}
+
+impl Reached {
+    pub const UNKNOWN: Self = Self { pace: Pace::Behind, progress: Time::MIN, newest: Time::MIN, promised: Time::MIN };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Room {
+    Enough,
+    NoNewKeys,
+    None,
+}
+
+/// A decision to let time go on.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Flow {
+    /// Records take their turns up to this place, deadlines before `until` fire, and state before `settled` expires.
+    pub before: Place,
+    pub until: Time,
+    pub settled: Time,
+    pub room: Room,
+    pub room_bytes: usize,
+}
+
+/// What a shard knows of a key besides its state.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Standing {
+    /// In strict order, an earlier record is late.
+    pub frontier: Time,
+    pub events: u64,
+    pub live: bool,
+    pub cut: bool,
+    /// Of its last report, and whether `having` let that through.
+    pub revision: u32,
+    pub shown: bool,
+}
+
+/// How far a shard's time has come.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Passed {
+    pub flowed: Time,
+    /// The latest expiry. What a record at or before it needs may be gone.
+    pub forgotten: Time,
+    /// The furthest place of a result that has had its turn.
+    pub last_result: Place,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Act<'a> {
+    /// Begins a snapshot, which holds all of the exchange before `offset`.
+    Base {
+        offset: i64,
+        passed: Passed,
+        marks: Vec<Vec<Reached>>,
+    },
+    Waiting(#[serde(borrow)] &'a Bytes),
+    Key {
+        key: &'a Bytes,
+        standing: Standing,
+        is_due: bool,
+        state: &'a Bytes,
+    },
+    /// With the exchange read up to `offset`, so many steps were taken, or with no `flow`, reports published.
+    Did {
+        offset: i64,
+        flow: Option<Flow>,
+        count: u32,
+    },
+}
