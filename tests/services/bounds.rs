@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use rand::prelude::*;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
+use weirstat_service::Question;
 
 use crate::Bench;
 
@@ -139,4 +140,19 @@ fn lossy_counting_keeps_its_guarantee_on_any_stream() {
         assert!(truth.values().all(|unreported| *unreported < support * total), "seed {seed} missed a key");
     }
     assert!(inexact > 1000, "the streams were too easy");
+}
+
+#[test]
+fn any_key_can_be_asked_for_and_has_bounds() {
+    let mut bench = Bench::new("service: heavy-hitters, field: [key, 'w + 1'], top: 1, error: 0.01");
+    let mut counts = bench.summary().empty();
+    let keys = [0; 50].into_iter().chain([1; 20]).chain(2..2000);
+    keys.enumerate().for_each(|(offset, key)| bench.update(&mut counts, 0, offset, &keyed(0, key, 1)));
+    for (key, truth) in [("0-1", 20), ("0-2", 1), ("unseen", 0)] {
+        let question = Question { key: Some(&format!(r#"[ "{key}", 2 ]"#)), ..Question::default() };
+        let answer = bench.summary().ask(&counts, &question).unwrap();
+        let [item] = &answer["items"].as_array().unwrap()[..] else { panic!("{answer}") };
+        let [lower, upper] = ["lower", "upper"].map(|name| item[name].as_u64().unwrap());
+        assert!(item["key"] == json!([key, "2"]) && (lower..=upper).contains(&truth) && upper <= 20, "{item}");
+    }
 }

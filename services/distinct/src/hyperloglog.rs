@@ -1,10 +1,12 @@
 //! HyperLogLog (Flajolet, Fusy, Gandouet and Meunier, 2007), with Ertl's estimator (2017), which needs no bias table.
 //!
 //! The answer depends only on the set of keys: not on their order, on repeats, or on how sketches were merged.
-//! Keys are hashed and registers chosen as in Apache DataSketches, so that the two could be exchanged.
+//! Keys are hashed and registers chosen as in Apache DataSketches, so that those libraries can read it.
 
 use serde::{Deserialize, Serialize};
 use weirstat_service::{EXACT_UP_TO, Estimate, Map};
+
+use crate::datasketches;
 
 const HASH_SEED: u32 = 9001;
 const RANK_BITS: u32 = 6;
@@ -150,6 +152,23 @@ impl HyperLogLog {
         let at_least = |count: f64| count.max(EXACT_UP_TO as f64 + 1.0);
         let (lower, upper) = (estimate / (1.0 + precision.error()), estimate / (1.0 - precision.error()));
         Estimate::between(at_least(lower.floor()), at_least(estimate.round()), at_least(upper.ceil()))
+    }
+
+    /// As an HLL image of Apache DataSketches.
+    pub fn export(&self, precision: Precision) -> Vec<u8> {
+        match self {
+            Self::Exact(known) => {
+                let split = |one: &u64| ((one >> RANK_BITS) as u32, *one as u8 & MAX_RANK as u8);
+                datasketches::from_keys(precision.0, known.iter().map(split))
+            }
+            Self::Sparse(ranks) => {
+                datasketches::from_registers(precision.0, ranks.iter().map(|(&at, &rank)| (at, rank)))
+            }
+            Self::Dense(Registers { ranks, pending }) => {
+                let settled = (0..).zip(ranks.iter().copied());
+                datasketches::from_registers(precision.0, settled.chain(pending.iter().copied()))
+            }
+        }
     }
 
     #[inline]

@@ -1,12 +1,13 @@
 //! How many different values a field has.
 
+mod datasketches;
 mod hyperloglog;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use weirstat_service::{Builder, Columns, EXACT_UP_TO, Event, Key, Problem, Reject, Service, Share, Summary, Work};
 
-use hyperloglog::{HyperLogLog, Precision};
+pub use hyperloglog::{HyperLogLog, Precision};
 
 /// Counts the different values of a field with HyperLogLog.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -67,5 +68,9 @@ impl Summary for Distinct {
 
     fn accuracy(&self) -> String {
         format!("exact up to {EXACT_UP_TO} values, then within {} at 95% confidence", self.error.percent())
+    }
+
+    fn export(&self, sketch: &HyperLogLog) -> Option<Vec<u8>> {
+        Some(sketch.export(self.precision))
     }
 }

@@ -1,17 +1,20 @@
 //! Which keys are the heaviest.
 
 mod lossy;
+mod shed;
 
 use std::num::NonZeroUsize;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 use weirstat_service::{
-    Builder, Columns, EXACT_UP_TO, Event, Figure, Key, Problem, Reject, Service, Share, Sql, Summary, Weight, Work,
+    Builder, Columns, EXACT_UP_TO, Estimate, Event, Figure, Key, Problem, Question, Reject, Service, Share, Sql,
+    Summary, Weighing, Weight, Work, scalar_text,
 };
 
-use lossy::LossyCounts;
+pub use lossy::{Bounded, LossyCounts};
+use shed::Shed;
 
 const MAX_KEYS: usize = 10_000_000;
 
@@ -50,7 +53,8 @@ impl Service for Settings {
         }
         let (key, weight) = (job.key("field", &self.field)?, job.weight(self.weight.as_ref())?);
         let support = self.support.map_or(0.0, |support| support.0);
-        Ok(Work::Summarize(Box::new(HeavyHitters { key, weight, support, top, error, keep })))
+        let sheds = job.weighing == Some(Weighing::Shedding);
+        Ok(Work::Summarize(Box::new(HeavyHitters { key, weight, support, top, error, keep, sheds })))
     }
 }
 
@@ -61,12 +65,23 @@ struct HeavyHitters {
     top: Option<usize>,
     error: Share,
     keep: usize,
+    sheds: bool,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Counts {
+    keys: LossyCounts,
+    /// It stays last, as state may end before it.
+    #[serde(skip_serializing_if = "Shed::is_unused", deserialize_with = "Shed::if_there")]
+    shed: Shed,
 }
 
 #[derive(Serialize)]
 struct Answer {
     total: Figure,
     items: Vec<Item>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bounds: Option<Json>,
 }
 
 #[derive(Serialize)]
@@ -75,37 +90,64 @@ struct Item {
     estimate: Figure,
     lower: Figure,
     upper: Figure,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    confidence: Option<f64>,
+}
+
+impl HeavyHitters {
+    fn heaviest<'a>(&self, counts: &'a Counts) -> Vec<Bounded<'a>> {
+        // 0.1 times 30 is a hair over 3, and a key with 3 must not be missed for that.
+        let threshold = self.support * counts.keys.total().to_f64() * (1.0 - 1e-15);
+        counts.keys.heaviest(threshold, self.top.unwrap_or(usize::MAX))
+    }
+
+    fn answer_with(&self, counts: &Counts, items: Vec<Bounded<'_>>, largest: f64) -> Answer {
+        let item = |(key, lower, upper): Bounded<'_>| {
+            let parts = (self.key.parts() > 1).then(|| serde_json::from_str(key).ok()).flatten();
+            let Estimate { estimate, lower, upper, confidence } =
+                counts.shed.widen(Estimate::certain(lower, lower, upper), largest);
+            let confidence = (confidence < 1.0).then_some(confidence);
+            Item { key: parts.unwrap_or(key.into()), estimate, lower, upper, confidence }
+        };
+        let total = counts.shed.widen(Estimate::exact(counts.keys.total()), largest);
+        let bounds = (total.confidence < 1.0).then(|| json!({ "total": total.bounds() }));
+        Answer { total: total.estimate, items: items.into_iter().map(item).collect(), bounds }
+    }
+
+    /// A compound key is a JSON array, however it is spaced and whether or not its numbers are quoted.
+    fn spell(&self, key: &str) -> String {
+        let parts = serde_json::from_str::<Vec<Json>>(key).ok().filter(|_| self.key.parts() > 1);
+        let texts = parts.and_then(|parts| parts.into_iter().map(scalar_text).collect::<Option<Json>>());
+        texts.map_or_else(|| key.to_owned(), |texts| texts.to_string())
+    }
 }
 
 impl Summary for HeavyHitters {
-    type Synopsis = LossyCounts;
+    type Synopsis = Counts;
 
     #[inline]
-    fn update(&self, counts: &mut LossyCounts, event: &Event<'_>) -> Result<(), Reject> {
+    fn update(&self, counts: &mut Counts, event: &Event<'_>) -> Result<(), Reject> {
         if let (Some(key), Some(weight)) = (self.key.of(&event.record)?, self.weight.positive(event)?) {
-            counts.update(key, weight, self.keep);
+            counts.keys.update(key, weight, self.keep);
+            if self.sheds {
+                counts.shed.merge(Shed { largest: event.factor, heaviest: weight.to_f64() / event.factor });
+            }
         }
         Ok(())
     }
 
-    fn merge(&self, counts: &mut LossyCounts, other: &LossyCounts) {
-        counts.merge(other, self.keep);
+    fn merge(&self, counts: &mut Counts, other: &Counts) {
+        counts.keys.merge(&other.keys, self.keep);
+        counts.shed.merge(other.shed);
     }
 
-    fn answer(&self, counts: &LossyCounts) -> impl Serialize {
-        // 0.1 times 30 is a hair over 3, and a key with 3 must not be missed for that.
-        let threshold = self.support * counts.total().to_f64() * (1.0 - 1e-15);
-        let item = |(key, lower, upper): lossy::Bounded<'_>| {
-            let parts = (self.key.parts() > 1).then(|| serde_json::from_str(key).ok()).flatten();
-            Item { key: parts.unwrap_or(key.into()), estimate: lower.into(), lower: lower.into(), upper: upper.into() }
-        };
-        let items = counts.heaviest(threshold, self.top.unwrap_or(usize::MAX)).into_iter().map(item).collect();
-        Answer { total: counts.total().into(), items }
+    fn answer(&self, counts: &Counts) -> impl Serialize {
+        self.answer_with(counts, self.heaviest(counts), 1.0)
     }
 
     #[inline]
-    fn heap_bytes(&self, counts: &LossyCounts) -> usize {
-        counts.heap_bytes()
+    fn heap_bytes(&self, counts: &Counts) -> usize {
+        counts.keys.heap_bytes()
     }
 
     fn full_bytes(&self) -> usize {
@@ -120,9 +162,28 @@ impl Summary for HeavyHitters {
     /// The totals are equal, and where both report a key its bounds overlap.
     fn agree(&self, one: &Json, other: &Json) -> bool {
         let items = |answer: &Json| answer["items"].as_array().cloned().unwrap_or_default();
-        let below = |a: &Json, b: &Json| a["upper"].as_f64() < b["lower"].as_f64();
-        let clash = |a: &Json| items(other).iter().any(|b| a["key"] == b["key"] && (below(a, b) || below(b, a)));
+        let clash = |a: &Json| items(other).iter().any(|b| a["key"] == b["key"] && !Estimate::overlap(a, b));
         let inexact = [one, other].into_iter().flat_map(items).any(|item| item["lower"] != item["upper"]);
-        inexact && one["total"] == other["total"] && !items(one).iter().any(clash)
+        let totals = one["total"].as_f64().zip(other["total"].as_f64());
+        inexact && totals.is_some_and(|(one, other)| Figure::is_about(one, other)) && !items(one).iter().any(clash)
+    }
+
+    /// A key that was dropped while others were heavier cannot be found again when those are taken back.
+    fn allows(&self, weighing: Weighing) -> bool {
+        weighing != Weighing::Retraction
+    }
+
+    fn scale(&self, counts: &mut Counts, factor: f64) {
+        counts.keys.scale(factor);
+    }
+
+    fn answer_sampled(&self, counts: &Counts, largest: f64) -> Json {
+        json!(self.answer_with(counts, self.heaviest(counts), largest))
+    }
+
+    fn ask(&self, counts: &Counts, question: &Question<'_>) -> Option<Json> {
+        let key = question.key.map(|key| self.spell(key));
+        let items = key.as_ref().map_or_else(|| self.heaviest(counts), |key| vec![counts.keys.bounds(key)]);
+        (question.quantiles.is_none() && question.keeps.is_none()).then(|| json!(self.answer_with(counts, items, 1.0)))
     }
 }

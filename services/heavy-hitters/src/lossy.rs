@@ -79,10 +79,25 @@ impl LossyCounts {
         }
     }
 
+    pub fn scale(&mut self, factor: f64) {
+        (self.total, self.floor) = (self.total * factor.into(), self.floor * factor);
+        for counter in &mut self.counters {
+            (counter.seen, counter.missed) = (counter.seen * factor.into(), counter.missed * factor);
+        }
+    }
+
+    /// Any key's bounds, whether it has a counter or not.
+    pub fn bounds<'a>(&self, key: &'a str) -> Bounded<'a> {
+        match self.find(hash(key)).map(|at| &self.counters[at as usize]) {
+            Some(counter) => (key, counter.seen, counter.upper()),
+            None => (key, Sum::ZERO, self.floor.into()),
+        }
+    }
+
     /// At most `top` of the keys that may have `threshold`, by their lower bounds and then by key.
     pub fn heaviest(&self, threshold: f64, top: usize) -> Vec<Bounded<'_>> {
         let all = self.counters.iter().map(|counter| (self.key(counter), counter.seen, counter.upper()));
-        let mut heavy: Vec<_> = all.filter(|(.., upper)| upper.to_f64() >= threshold).collect();
+        let mut heavy: Vec<_> = all.filter(|(.., upper)| upper.to_f64() >= threshold && *upper > Sum::ZERO).collect();
         let order = |a: &Bounded<'_>, b: &Bounded<'_>| b.1.to_f64().total_cmp(&a.1.to_f64()).then_with(|| a.0.cmp(b.0));
         if heavy.len() > top {
             heavy.select_nth_unstable_by(top, order);
@@ -102,9 +117,13 @@ impl LossyCounts {
     }
 
     #[inline]
+    fn find(&self, hash: Hash) -> Option<u32> {
+        self.index.find(hash.0, |&at| self.counters[at as usize].hash == hash).copied()
+    }
+
+    #[inline]
     fn counter(&mut self, key: &str, hash: Hash, missed: f64) -> &mut Counter {
-        let is_it = |&at: &u32| self.counters[at as usize].hash == hash;
-        let at = self.index.find(hash.0, is_it).copied().unwrap_or_else(|| {
+        let at = self.find(hash).unwrap_or_else(|| {
             let (at, key_start) = (self.counters.len() as u32, self.keys.len());
             self.keys.push_str(key);
             self.counters.push(Counter { seen: Sum::ZERO, missed, hash, key_start, key_end: self.keys.len() });

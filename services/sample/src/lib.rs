@@ -1,28 +1,32 @@
 //! A fair few of many records.
 
+mod keys;
 mod reservoir;
 
 use std::num::NonZeroUsize;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use weirstat_service::{Builder, Columns, Event, Gate, Key, Problem, Reject, Service, Sql, Work};
+use weirstat_service::{Builder, Columns, Event, Gate, Key, Problem, Reject, Service, Sql, Weighing, Work};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use keys::KeySamples;
 use reservoir::Reservoirs;
 
 /// Keeps a random sample of each window and group (`size`), or lets a share of the records through (`fraction`).
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
-    /// How many records to keep.
+    /// How many records to keep; with `by`, how many keys.
     size: Option<NonZeroUsize>,
     /// With `size`: records are drawn in proportion to this, without replacement.
     weight: Option<Sql>,
     /// The share of records to let through, above 0 and at most 1.
     fraction: Option<f64>,
-    /// With `fraction`: choose by this key, so that all records of a chosen key pass.
+    /// Choose by this key, so that each is as likely as any other, however many records it has.
     by: Option<Columns>,
+    /// With `size` and `by`: how many records to keep of each key. By default 1.
+    per_key: Option<NonZeroUsize>,
     /// Another seed gives another sample.
     #[serde(default)]
     seed: u64,
@@ -30,15 +34,25 @@ pub struct Settings {
 
 impl Service for Settings {
     const NAME: &str = "sample";
-    const TRIALS: &[&str] = &["size: 3", "size: 2, weight: amount", "fraction: 0.5, by: key"];
+    const TRIALS: &[&str] =
+        &["size: 3", "size: 2, weight: amount", "fraction: 0.5, by: key", "size: 4, by: key, per_key: 2"];
 
     fn build(self, job: &mut Builder) -> Result<Work, Problem> {
         let seed = self.seed;
+        if self.per_key.is_some() && (self.size.is_none() || self.by.is_none()) {
+            return Err(Problem::new("per_key", "it goes with `size` and `by`"));
+        }
         match (self.size, self.fraction) {
-            (Some(_), None) if self.by.is_some() => Err(Problem::new("by", "it goes with `fraction`, not `size`")),
+            (Some(_), None) if self.by.is_some() && self.weight.is_some() => {
+                Err(Problem::new("weight", "with `by`, every key is as likely as any other; leave out one of the two"))
+            }
+            (Some(size), None) if let Some(by) = &self.by => {
+                let (by, per_key) = (job.key("by", by)?, self.per_key.map_or(1, NonZeroUsize::get));
+                Ok(Work::Summarize(Box::new(KeySamples { by, size: size.get(), per_key, seed })))
+            }
             (Some(size), None) => {
-                let weight = job.weight(self.weight.as_ref())?;
-                Ok(Work::Summarize(Box::new(Reservoirs { size: size.get(), weight, seed })))
+                let (weight, decays) = (job.weight(self.weight.as_ref())?, job.weighing == Some(Weighing::Decay));
+                Ok(Work::Summarize(Box::new(Reservoirs { size: size.get(), weight, seed, decays })))
             }
             (None, Some(_)) if self.weight.is_some() => Err(Problem::new("weight", "it goes with `size`")),
             (None, Some(fraction)) if fraction > 0.0 && fraction <= 1.0 => {

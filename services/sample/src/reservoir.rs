@@ -8,7 +8,8 @@ use std::collections::BinaryHeap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use weirstat_service::{Event, Reject, Summary, Weight};
+use serde_json::{Value as Json, json};
+use weirstat_service::{Event, Question, Reject, Summary, Weighing, Weight};
 
 use crate::uniform;
 
@@ -16,6 +17,8 @@ pub struct Reservoirs {
     pub size: usize,
     pub weight: Weight,
     pub seed: u64,
+    /// Whether waits are kept as logarithms, which no age can make overflow.
+    pub decays: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -35,20 +38,56 @@ impl From<Kept> for Reservoir {
     }
 }
 
-impl Reservoirs {
+impl Reservoir {
     #[inline]
-    fn offer(&self, reservoir: &mut Reservoir, wait: u64, record: impl FnOnce() -> Box<str>) {
-        if reservoir.kept.len() == self.size {
-            if reservoir.kept.peek().is_some_and(|(longest, _)| *longest <= wait) {
+    pub fn offer(&mut self, size: usize, wait: u64, record: impl FnOnce() -> Box<str>) {
+        if self.kept.len() >= size {
+            if self.kept.peek().is_some_and(|(longest, _)| *longest <= wait) {
                 return;
             }
-            reservoir.record_bytes -= reservoir.kept.pop().map_or(0, |(_, dropped)| dropped.len());
+            self.record_bytes -= self.kept.pop().map_or(0, |(_, dropped)| dropped.len());
         }
         let record = record();
-        reservoir.record_bytes += record.len();
-        reservoir.kept.push((wait, record));
+        self.record_bytes += record.len();
+        self.kept.push((wait, record));
+    }
+
+    pub fn merge(&mut self, other: &Self, size: usize) {
+        other.kept.iter().for_each(|(wait, record)| self.offer(size, *wait, || record.clone()));
+    }
+
+    pub fn in_order_drawn(&self) -> Vec<&str> {
+        let mut kept: Vec<_> = self.kept.iter().collect();
+        kept.sort_unstable();
+        kept.into_iter().map(|(_, json)| &**json).collect()
+    }
+
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        // The allocator rounds a size up by at most a quarter.
+        self.kept.capacity() * size_of::<(u64, Box<str>)>() + self.record_bytes / 4 * 5
+    }
+
+    pub fn full_bytes(size: usize) -> usize {
+        size.saturating_mul(256).min(usize::MAX / 2)
     }
 }
+
+/// Records for a result, as they were written.
+pub fn raw(records: Vec<&str>) -> Vec<&RawValue> {
+    records.into_iter().filter_map(|json| serde_json::from_str(json).ok()).collect()
+}
+
+/// The records that a question keeps, or `None` if it is not one for a sample.
+pub fn values(mut records: Vec<&str>, question: &Question<'_>) -> Option<Json> {
+    records.retain(|record| question.keeps.is_none_or(|keeps| keeps(record)));
+    // A record that a `Json` cannot hold, such as one with 1e999 in it, is given as its text.
+    let value = |json| serde_json::from_str::<Json>(json).unwrap_or_else(|_| json.into());
+    (question.key.is_none() && question.quantiles.is_none()).then(|| records.into_iter().map(value).collect())
+}
+
+/// Added to the logarithm of a wait, which is no less than -1000, so that its bits keep their order.
+const LOGARITHM_OFFSET: f64 = 1024.0;
 
 #[derive(Serialize)]
 struct Answer<'a> {
@@ -61,33 +100,55 @@ impl Summary for Reservoirs {
     #[inline]
     fn update(&self, reservoir: &mut Reservoir, event: &Event<'_>) -> Result<(), Reject> {
         if let Some(weight) = self.weight.positive(event)? {
-            let wait = -uniform(event.random(self.seed)).ln() / weight.to_f64();
-            self.offer(reservoir, wait.to_bits(), || event.record.to_json().into());
+            let (luck, weight) = (-uniform(event.random(self.seed)).ln(), weight.to_f64());
+            let wait = if self.decays { luck.ln() - weight.ln() + LOGARITHM_OFFSET } else { luck / weight };
+            reservoir.offer(self.size, wait.to_bits(), || event.record.to_json().into());
         }
         Ok(())
     }
 
     fn merge(&self, reservoir: &mut Reservoir, other: &Reservoir) {
-        other.kept.iter().for_each(|(wait, record)| self.offer(reservoir, *wait, || record.clone()));
+        reservoir.merge(other, self.size);
     }
 
     fn answer(&self, reservoir: &Reservoir) -> impl Serialize {
-        let mut in_order_drawn: Vec<_> = reservoir.kept.iter().collect();
-        in_order_drawn.sort_unstable();
-        Answer { records: in_order_drawn.into_iter().filter_map(|(_, json)| serde_json::from_str(json).ok()).collect() }
+        Answer { records: raw(reservoir.in_order_drawn()) }
     }
 
     #[inline]
     fn heap_bytes(&self, reservoir: &Reservoir) -> usize {
-        // The allocator rounds a size up by at most a quarter.
-        reservoir.kept.capacity() * size_of::<(u64, Box<str>)>() + reservoir.record_bytes / 4 * 5
+        reservoir.heap_bytes()
     }
 
     fn full_bytes(&self) -> usize {
-        self.size.saturating_mul(256).min(usize::MAX / 2)
+        Reservoir::full_bytes(self.size)
     }
 
     fn accuracy(&self) -> String {
         format!("a fair draw of {} records without replacement", self.size)
+    }
+
+    /// A record that has left the reservoir cannot come back in the place of one that is taken back.
+    fn allows(&self, weighing: Weighing) -> bool {
+        weighing != Weighing::Retraction
+    }
+
+    /// Records whose weight has vanished stay, in their order, until any other comes.
+    fn scale(&self, reservoir: &mut Reservoir, factor: f64) {
+        let (delay, kept) = (-factor.max(f64::MIN_POSITIVE).ln(), std::mem::take(&mut reservoir.kept));
+        let delayed = kept.into_iter().map(|(wait, record)| ((f64::from_bits(wait) + delay).to_bits(), record));
+        reservoir.kept = delayed.collect();
+    }
+
+    fn answer_sampled(&self, reservoir: &Reservoir, _: f64) -> Json {
+        json!(self.ask(reservoir, &Question::default()))
+    }
+
+    fn ask(&self, reservoir: &Reservoir, question: &Question<'_>) -> Option<Json> {
+        Some(json!({ "records": values(reservoir.in_order_drawn(), question)? }))
+    }
+
+    fn records<'a>(&self, reservoir: &'a Reservoir) -> Option<Vec<&'a str>> {
+        Some(reservoir.in_order_drawn())
     }
 }

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use weirstat_service::{Event, Figure, Sum, Value};
+use weirstat_service::{Estimate, Event, Figure, Sum, Value, Weighing};
+
+use crate::weighted::{Powers, Total};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Function {
@@ -46,6 +48,10 @@ impl Function {
             Self::First | Self::Last => Kind::Ends,
         }
     }
+
+    pub fn allows(self, weighing: Weighing) -> bool {
+        matches!(self, Self::Count | Self::Sum | Self::Avg) || (self == Self::Stddev && weighing != Weighing::Shedding)
+    }
 }
 
 /// Values beyond this are summed apart, divided by it, so that no order of adding overflows on the way.
@@ -77,6 +83,10 @@ impl Numbers {
         if other.count > 0 {
             self.widen(other.count, other.min, other.max);
         }
+    }
+
+    fn sum(&self) -> Sum {
+        self.sum + (self.huge_sum.to_f64() * HUGE).into()
     }
 
     #[inline]
@@ -128,6 +138,8 @@ pub enum Column {
     Spread(Spread),
     /// The first and the last.
     Ends(Option<[Timed; 2]>),
+    Total(Total),
+    Powers(Powers),
 }
 
 #[derive(Serialize)]
@@ -147,6 +159,51 @@ impl Column {
         }
     }
 
+    /// For events that have factors.
+    pub fn weighted(kind: Kind) -> Self {
+        if kind == Kind::Spread { Self::Powers(Powers::default()) } else { Self::Total(Total::default()) }
+    }
+
+    /// `shed` may be set and unset under stored state, so whole records can meet weighted ones.
+    fn total(&self) -> Total {
+        match *self {
+            Self::Total(total) => total,
+            Self::Count(count) => Total::of_whole_records(count, (count as f64).into(), [1.0; 2]),
+            Self::Numbers(numbers) => {
+                Total::of_whole_records(numbers.count, numbers.sum(), [numbers.min, numbers.max].map(Sum::to_f64))
+            }
+            _ => unreachable!("one job's synopses have the same columns"),
+        }
+    }
+
+    pub fn update_weighted(&mut self, number: Sum, factor: f64) {
+        match self {
+            Self::Total(total) => total.update(number, factor),
+            Self::Powers(powers) => powers.update(number, factor),
+            _ => {
+                *self = Self::Total(self.total());
+                self.update_weighted(number, factor);
+            }
+        }
+    }
+
+    pub fn scale(&mut self, factor: f64) {
+        match self {
+            Self::Total(total) => total.scale(factor),
+            Self::Powers(powers) => powers.scale(factor),
+            _ => unreachable!("a job that decays has weighted columns"),
+        }
+    }
+
+    /// For a function that [allows](Function::allows) shedding.
+    pub fn sampled(&self, function: Function, largest: f64) -> Estimate {
+        match function {
+            Function::Count => self.total().sampled_count(largest),
+            Function::Sum => self.total().sampled_sum(largest),
+            _ => self.total().sampled_avg(largest),
+        }
+    }
+
     #[inline]
     pub fn update(&mut self, number: Sum) {
         match self {
@@ -154,6 +211,7 @@ impl Column {
             Self::Numbers(numbers) => numbers.update(number),
             Self::Spread(spread) => spread.merge(&Spread { count: 1, mean: number, squares: Sum::ZERO }),
             Self::Ends(_) => unreachable!("the ends take values, not numbers"),
+            Self::Total(_) | Self::Powers(_) => self.update_weighted(number, 1.0),
         }
     }
 
@@ -163,7 +221,12 @@ impl Column {
             (Self::Numbers(numbers), Self::Numbers(other)) => numbers.merge(other),
             (Self::Spread(spread), Self::Spread(other)) => spread.merge(other),
             (Self::Ends(ends), Self::Ends(others)) => others.iter().flatten().for_each(|other| widen(ends, other)),
-            _ => unreachable!("one job's synopses have the same columns"),
+            (Self::Powers(powers), Self::Powers(other)) => powers.merge(other),
+            (column, other) => {
+                let mut total = column.total();
+                total.merge(&other.total());
+                *column = Self::Total(total);
+            }
         }
     }
 
@@ -172,13 +235,19 @@ impl Column {
         Answer::Figure(match self {
             Self::Count(count) => (*count as f64).into(),
             Self::Numbers(Numbers { count: 0, .. }) | Self::Spread(Spread { count: 0 | 1, .. }) => Figure(None),
-            Self::Numbers(Numbers { count, sum, huge_sum, min, max }) => match function {
+            Self::Numbers(numbers @ Numbers { count, sum, huge_sum, min, max }) => match function {
                 Function::Min => (*min).into(),
                 Function::Max => (*max).into(),
                 Function::Avg => (sum.to_f64() / *count as f64 + huge_sum.to_f64() / *count as f64 * HUGE).into(),
-                _ => (*sum + (huge_sum.to_f64() * HUGE).into()).into(),
+                _ => numbers.sum().into(),
             },
             Self::Spread(spread) => (spread.squares.to_f64() / (spread.count - 1) as f64).sqrt().into(),
+            Self::Total(total) => match function {
+                Function::Count => total.count(),
+                Function::Sum => total.sum(),
+                _ => total.avg(),
+            },
+            Self::Powers(powers) => powers.stddev(),
             Self::Ends(ends) => {
                 let end = ends.as_ref().map(|ends| &ends[usize::from(function == Function::Last)]);
                 return Answer::Value(end.and_then(|end| serde_json::from_slice(&end.json).ok()));

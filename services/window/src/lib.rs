@@ -1,15 +1,21 @@
 //! Exact counts, sums and the like.
 
 mod column;
+mod weighted;
 
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use weirstat_service::{Builder, Event, Expr, Problem, Reject, Service, Sql, Sum, Summary, Value, Work};
+use serde_json::{Value as Json, json};
+use weirstat_service::{Builder, Event, Expr, Problem, Reject, Service, Sql, Sum, Summary, Value, Weighing, Work};
 
 use column::{Column, Function, Kind};
+use weighted::LARGEST_VALUE;
+
+/// Where a result of shed input has its bounds.
+const BOUNDS: &str = "bounds";
 
 /// Computes exact aggregates.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -40,13 +46,17 @@ impl Service for Settings {
         for (name, (position, sql)) in by_name {
             let place = |problem: Problem| problem.under(name).under("aggregates");
             let (function, argument) = parse(sql).map_err(|message| place(Problem::new("", message)))?;
+            if let Some(message) = job.weighing.and_then(|weighing| objection(name, function, sql, weighing)) {
+                return Err(place(Problem::new("", message)));
+            }
             let expr = job.expr("", argument).map_err(place)?;
             let kind = if (function, argument) == (Function::Count, "true") { Kind::Rows } else { function.kind() };
             let (column, _) = arguments.insert_full((kind, weirstat_expr::canonical(argument)), expr);
             outputs[position] = Some((name.clone(), function, column));
         }
         let arguments = arguments.into_iter().map(|((kind, _), expr)| (kind, expr)).collect();
-        Ok(Work::Summarize(Box::new(Aggregates { arguments, outputs: outputs.into_iter().flatten().collect() })))
+        let outputs = outputs.into_iter().flatten().collect();
+        Ok(Work::Summarize(Box::new(Aggregates { arguments, outputs, is_weighted: job.weighing.is_some() })))
     }
 }
 
@@ -63,18 +73,54 @@ fn parse(sql: &Sql) -> Result<(Function, &str), String> {
     }
 }
 
+fn objection(name: &str, function: Function, sql: &Sql, weighing: Weighing) -> Option<String> {
+    let (setting, allowed) = match weighing {
+        Weighing::Decay => ("half_life", "count, sum, avg and stddev"),
+        Weighing::Retraction => ("changes", "count, sum, avg and stddev"),
+        Weighing::Shedding if name == BOUNDS => {
+            return Some("with `shed`, a result has its bounds under this name; choose another".to_owned());
+        }
+        Weighing::Shedding => ("shed", "count, sum and avg"),
+    };
+    (!function.allows(weighing)).then(|| format!("`{}` cannot be known with `{setting}`; only {allowed} can", sql.0))
+}
+
 struct Aggregates {
     arguments: Vec<(Kind, Expr)>,
     /// Each result's name, function and column.
     outputs: Vec<(String, Function, usize)>,
+    is_weighted: bool,
 }
 
 impl Aggregates {
     #[inline]
     fn fill(&self, columns: &mut Vec<Column>) {
         if columns.is_empty() {
-            *columns = self.arguments.iter().map(|(kind, _)| Column::new(*kind)).collect();
+            let new = if self.is_weighted { Column::weighted } else { Column::new };
+            *columns = self.arguments.iter().map(|(kind, _)| new(*kind)).collect();
         }
+    }
+
+    fn add_weighted(&self, columns: &mut Vec<Column>, numbers: &[Option<Sum>], factor: f64) -> Result<(), Reject> {
+        for (number, (_, expr)) in numbers.iter().zip(&self.arguments) {
+            if let Some(number) = number.filter(|number| number.to_f64().abs() > LARGEST_VALUE).and_then(Sum::to_number)
+            {
+                return Err(Value::Number(number).is_not("a number from -1e100 to 1e100").at(expr.source()));
+            }
+        }
+        self.fill(columns);
+        for (column, number) in columns.iter_mut().zip(numbers) {
+            number.iter().for_each(|number| column.update_weighted(*number, factor));
+        }
+        Ok(())
+    }
+
+    /// Something of each aggregate, by its name.
+    fn each<T>(&self, columns: &[Column], read: impl Fn(&Column, Function) -> T) -> IndexMap<&String, T> {
+        let entries = self.outputs.iter().map(|(name, function, at)| {
+            (name, read(columns.get(*at).unwrap_or(&Column::new(function.kind())), *function))
+        });
+        entries.collect()
     }
 }
 
@@ -93,6 +139,9 @@ impl Summary for Aggregates {
                 Kind::Count | Kind::Ends => (expr.value(record)? != Value::Null).then_some(Sum::ONE),
             };
         }
+        if self.is_weighted {
+            return self.add_weighted(columns, numbers, event.factor);
+        }
         self.fill(columns);
         for ((column, number), (_, expr)) in columns.iter_mut().zip(&*numbers).zip(&self.arguments) {
             match (column, number) {
@@ -110,11 +159,7 @@ impl Summary for Aggregates {
     }
 
     fn answer(&self, columns: &Vec<Column>) -> impl Serialize {
-        let answers = self.outputs.iter().map(|(name, function, at)| {
-            let empty = Column::new(function.kind());
-            (name, columns.get(*at).unwrap_or(&empty).answer(*function))
-        });
-        answers.collect::<IndexMap<_, _>>()
+        self.each(columns, Column::answer)
     }
 
     #[inline]
@@ -128,5 +173,19 @@ impl Summary for Aggregates {
 
     fn accuracy(&self) -> String {
         "exact".to_owned()
+    }
+
+    fn allows(&self, weighing: Weighing) -> bool {
+        self.outputs.iter().all(|(_, function, _)| function.allows(weighing))
+    }
+
+    fn scale(&self, columns: &mut Vec<Column>, factor: f64) {
+        columns.iter_mut().for_each(|column| column.scale(factor));
+    }
+
+    fn answer_sampled(&self, columns: &Vec<Column>, largest: f64) -> Json {
+        let mut answer = json!(self.answer(columns));
+        answer[BOUNDS] = json!(self.each(columns, |column, function| column.sampled(function, largest).bounds()));
+        answer
     }
 }
