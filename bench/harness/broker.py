@@ -33,6 +33,9 @@ class Broker:
     def latest(self, topic: str) -> str:
         return run(self.command("latest", topic))[1]
 
+    def values(self, topic: str) -> str:
+        return run(self.command("values", topic))[1]
+
 
 @contextmanager
 def start_broker(directory: Path, tool: Tool) -> Iterator[Broker]:

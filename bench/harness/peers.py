@@ -32,7 +32,7 @@ def on_kafka(bench: Bench, system: str, question: Question, topic: str, file: Fi
     name = new_name(system)
     usage, printed = run(command(topic, file.records, name))
     answer = answers.from_rows(broker.latest(name) if system == "streams" else printed)
-    return {**_net_cost(usage, start_up, file), **checked(question, file, answer)}
+    return {**net_cost(usage, start_up, file.records), **checked(question, file, answer)}
 
 
 def duckdb(bench: Bench, question: Question, file: File) -> Figures:
@@ -40,7 +40,7 @@ def duckdb(bench: Bench, question: Question, file: File) -> Figures:
     start_up = bench.start_up("duckdb", lambda: programs.duckdb(sql.fastest(question, empty)))
     usage, printed = run(programs.duckdb(sql.fastest(question, file)))
     tolerance = _DUCKDB_DISTINCT_TOLERANCE if question.job == "distinct" else None
-    return {**_net_cost(usage, start_up, file), **checked(question, file, answers.from_rows(printed), tolerance)}
+    return {**net_cost(usage, start_up, file.records), **checked(question, file, answers.from_rows(printed), tolerance)}
 
 
 def floor(bench: Bench, topic: str, records: int) -> Figures:
@@ -63,5 +63,5 @@ def _counting(command: Command, records: int) -> Figures:
     return cost(usage, records)
 
 
-def _net_cost(usage: Usage, start_up: Usage, file: File) -> Figures:
-    return {**cost(usage.less(start_up), file.records), Metric.START_UP: start_up.cpu_seconds}
+def net_cost(usage: Usage, start_up: Usage, records: int) -> Figures:
+    return {**cost(usage.less(start_up), records), Metric.START_UP: start_up.cpu_seconds}

@@ -1,4 +1,4 @@
-"""The jobs in DuckDB's SQL. Each query gives rows of window start in ms, key and values."""
+"""The jobs in DuckDB's SQL. A windowed one gives rows of window start in ms, key and values."""
 
 from pathlib import Path
 
@@ -27,6 +27,29 @@ def listed(file: File, allow_list: Path) -> str:
     """How many records have a user who is on the list."""
     keys = f"read_csv('{allow_list}', header = false, columns = {{'key': 'VARCHAR'}})"
     return f"SELECT count(*) FROM {_scan(file, {'item': file.fields.user})} WHERE item IN (FROM {keys})"
+
+
+def joined(left: File, right: File) -> str:
+    """The users of each pair of records with the same group, at most five seconds apart."""
+    columns = {"at_time": "time", "key": left.fields.group, "item": left.fields.user}
+    # Equal ten-second slots keep the join from pairing all of a key's records first.
+    return f"""
+        SELECT a.item, b.item
+        FROM (SELECT *, epoch_ms(at_time) AS ms, unnest([(ms - 5000) // 10000, (ms + 5000) // 10000]) AS slot
+              FROM {_scan(left, columns)}) AS a
+        JOIN (SELECT *, epoch_ms(at_time) AS ms, ms // 10000 AS slot FROM {_scan(right, columns)}) AS b
+        USING (key, slot) WHERE abs(a.ms - b.ms) <= 5000"""
+
+
+def matched(file: File) -> str:
+    """The users of each 404, its group's next POST and the next 304 after that, in less than a minute."""
+    columns = {"at_time": "time", "key": file.fields.group, "item": file.fields.user}
+    return f"""
+        WITH clicks AS MATERIALIZED {_scan(file, {**columns, "status": "status", "method": "method"})}
+        SELECT a.item, b.item, c.item FROM (FROM clicks WHERE status = '404') AS a
+        ASOF JOIN (FROM clicks WHERE method = 'POST') AS b ON a.key = b.key AND a.at_time < b.at_time
+        ASOF JOIN (FROM clicks WHERE status = '304') AS c ON b.key = c.key AND b.at_time < c.at_time
+        WHERE c.at_time - a.at_time < INTERVAL 1 MINUTE"""
 
 
 def _query(question: Question, file: File, distinct: str, ranked: str) -> str:

@@ -43,6 +43,7 @@ TARGETS = (
     # These have no limit of their own. That of the standard workload shows which is worst.
     Target("stress", Metric.CPU, 2.2, "floor"),
     Target("filter", Metric.CPU, 1.5, "copy"),
+    Target("ordered", Metric.CPU, 1 / 3, "flink-sql"),
     Target("live", Metric.P99, 250, case="latency"),
     Target("live", Metric.SLOWEST, 1000, case="window-delay"),
     Target("live", Metric.TRAFFIC, 10),

@@ -20,10 +20,13 @@ from .results import Figures, Metric, cost
 class Job:
     """A job from bench/jobs under a new name, so that it starts with no state and no offsets."""
 
-    def __init__(self, bench: Bench, question: Question, topic: str, threads: int | None = None) -> None:
+    def __init__(
+        self, bench: Bench, question: Question, topic: str, threads: int | None = None, other_topic: str = ""
+    ) -> None:
         self._bench = bench
         self._question = question
         self._topic = topic
+        self._other_topic = other_topic
         self._threads = threads
         self._name = new_name(question.job)
         self.output = f"weirstat.{self._name}"
@@ -63,6 +66,7 @@ class Job:
             port=port,
             name=self._name,
             topic=self._topic,
+            other_topic=self._other_topic,
             window=f"{{ size: {window.size}s{every} }}",
             allow_list=allow_list() if job == "filter" else "",
         )

@@ -1,6 +1,6 @@
 """The suites, in the order in which they run."""
 
-from . import backfill, files, live, spam_filter
+from . import backfill, files, live, ordered, spam_filter
 
 SUITES = {
     "kafka": backfill.kafka,
@@ -8,8 +8,9 @@ SUITES = {
     "shapes": files.shapes,
     "stress": backfill.stress,
     "filter": spam_filter.run,
+    "ordered": ordered.compare,
     "live": live.run,
     "scaling": backfill.scaling,
 }
 
-CASES = (*backfill.CASES, *files.CASES, *live.CASES)
+CASES = (*backfill.CASES, *files.CASES, *ordered.CASES, *live.CASES)

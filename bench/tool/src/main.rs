@@ -30,6 +30,8 @@ enum Command {
     Floor(kafka::Topic),
     /// Print the last committed value of each key in a topic.
     Latest(kafka::Topic),
+    /// Print every committed value in a topic.
+    Values(kafka::Topic),
     /// Copy a topic in transactions: the least that a filter can cost.
     Copy(copy::Options),
     /// Pick fields out of JSON lines with plain serde_json.
@@ -45,6 +47,7 @@ fn main() -> anyhow::Result<()> {
         Command::Create(layout) => layout.create(),
         Command::Floor(topic) => read::floor(&topic),
         Command::Latest(topic) => read::latest(&topic),
+        Command::Values(topic) => read::values(&topic),
         Command::Copy(options) => copy::run(&options),
         Command::Extract(options) => extract::run(&options),
         Command::Probe(options) => probe::run(&options),

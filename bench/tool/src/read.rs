@@ -32,6 +32,12 @@ pub fn latest(topic: &Topic) -> Result<()> {
     Ok(out.flush()?)
 }
 
+pub fn values(topic: &Topic) -> Result<()> {
+    let mut lines = Vec::new();
+    read_all(topic, |record| lines.extend(record.value.into_iter().flat_map(|value| value.iter().chain(b"\n"))))?;
+    Ok(std::io::stdout().write_all(&lines)?)
+}
+
 fn read_all(topic: &Topic, mut each: impl FnMut(Record<'_>)) -> Result<()> {
     let mut reader = Reader::open(&topic.brokers, &topic.name)?;
     while !reader.at_end() {

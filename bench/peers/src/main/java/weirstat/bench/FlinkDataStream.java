@@ -26,7 +26,7 @@ public final class FlinkDataStream {
     var watermarks = WatermarkStrategy.<Click>forMonotonousTimestamps()
         .withTimestampAssigner((click, kafkaTime) -> click.time);
 
-    var flink = FlinkCluster.start(run);
+    var flink = FlinkCluster.start(run.name());
     flink.fromSource(source, watermarks, "clicks")
         .keyBy(click -> click.group)
         .window(TumblingEventTimeWindows.of(Run.WINDOW))

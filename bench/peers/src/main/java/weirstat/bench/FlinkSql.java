@@ -9,7 +9,7 @@ import org.apache.flink.types.Row;
 /** Window table functions, which Flink plans as a local and a global aggregation. */
 public final class FlinkSql {
   private static final String TABLE = """
-      CREATE TABLE clicks (
+      CREATE TABLE %s (
         `time` TIMESTAMP_LTZ(3), %s,
         WATERMARK FOR `time` AS `time` - INTERVAL '0.001' SECOND
       ) WITH (
@@ -23,12 +23,16 @@ public final class FlinkSql {
 
   public static void main(String[] args) throws Exception {
     var run = Run.of(args);
-    var tables = StreamTableEnvironment.create(FlinkCluster.start(run));
+    var tables = StreamTableEnvironment.create(FlinkCluster.start(run.name()));
     tables.getConfig().setLocalTimeZone(ZoneOffset.UTC);
-    tables.executeSql(TABLE.formatted(columns(run.job()), run.brokers(), run.topic(), run.name()));
+    tables.executeSql(source("clicks", columns(run.job()), run.brokers(), run.topic(), run.name()));
     try (var rows = tables.executeSql(query(run.job())).collect()) {
       rows.forEachRemaining(FlinkSql::print);
     }
+  }
+
+  static String source(String table, String columns, String brokers, String topic, String group) {
+    return TABLE.formatted(table, columns, brokers, topic, group);
   }
 
   /** Undeclared columns are not decoded. */
