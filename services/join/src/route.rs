@@ -37,9 +37,9 @@ impl Route {
             levels.push(Level { input, optional: false, conditions: completed_by(input, known) });
             known |= 1 << input;
         }
+        // An optional pinned record's conditions are here again, to judge its rivals by.
         for &input in optional {
-            let is_judged = |at: &usize| levels.iter().any(|level| level.conditions.contains(at));
-            let own = (0..conditions.len()).filter(|at| owner(conditions[*at]) == Some(input) && !is_judged(at));
+            let own = (0..conditions.len()).filter(|at| owner(conditions[*at]) == Some(input));
             levels.push(Level { input, optional: true, conditions: own.collect() });
         }
         Self { pinned, required, levels }
