@@ -168,3 +168,29 @@ fn dedup_blocks_a_late_copy() {
         .map(|(ts, id)| driver.give(0, &json!({"ts": ts, "id": id})));
     assert_eq!(verdicts, [Verdict::Used, Verdict::Blocked, Verdict::Used, Verdict::Blocked, Verdict::Used]);
 }
+
+/// Case 21, on one bucket's share of the keys.
+#[test]
+fn dedup_with_twenty_times_too_many_keys_forgets_sooner_says_so_and_recovers() {
+    const ROOM: usize = 64 * 50_000;
+    let job = job("service: filter, input: {topic: t}, field: id, dedup: {within: 1h}, error: 0.01");
+    let (sequence, mut output) = (sequence(&job), Output::default());
+    let mut memo = sequence.empty();
+    let mut passes = |id: u64, time: Time| {
+        let item = [&[1][..], &seeded(id).random::<[u8; 16]>()].concat();
+        output.dropped = 0;
+        let verdict = sequence.step(&mut memo, &item, &Step { time, input: 0, record: "", room: ROOM }, &mut output);
+        assert!(sequence.outlook(&memo).2 < ROOM / 64 + 200);
+        (verdict == Some(Verdict::Used), output.dropped)
+    };
+    // The filters hold about 23,000 keys.
+    let flood: Vec<_> = (0..460_000).map(|id| passes(id, id as Time)).collect();
+    let blocked = flood.iter().filter(|(passed, _)| !passed).count();
+    assert!((1..4600).contains(&blocked), "{blocked}");
+    assert!(flood.iter().map(|(_, dropped)| dropped).sum::<u64>() > 430_000);
+    assert!((445_000..460_000).all(|id| !passes(id, SECOND).0 || !flood[id as usize].0));
+    // Later, a few keys are again blocked for just an hour.
+    for (seconds, passed) in [(4000, true), (7600, false), (7601, true)] {
+        assert!((0..500).all(|id| passes(id, seconds * SECOND) == (passed, 0)), "{seconds}");
+    }
+}
