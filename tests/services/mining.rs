@@ -1,1 +1,5 @@
-//! To be written.
+//! Clusters, itemsets and trees, against exact answers.
+
+mod classify;
+mod cluster;
+mod itemsets;
