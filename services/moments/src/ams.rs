@@ -23,6 +23,10 @@ impl Shape {
         (error >= MIN_ERROR).then(|| Self { counters: (44.0 / (error * error)).ceil() as usize, error })
     }
 
+    pub fn counters(self) -> usize {
+        self.counters
+    }
+
     pub fn bytes(self) -> usize {
         self.counters * size_of::<f64>()
     }
@@ -128,7 +132,7 @@ impl Sketch {
 }
 
 /// A whole estimate, as counts give, gets whole bounds.
-fn outwards(lower: f64, estimate: f64, upper: f64) -> Estimate {
+pub fn outwards(lower: f64, estimate: f64, upper: f64) -> Estimate {
     let (lower, upper) = if estimate.fract() == 0.0 { (lower.floor(), upper.ceil()) } else { (lower, upper) };
     Estimate::between(lower, estimate, upper)
 }

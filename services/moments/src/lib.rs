@@ -1,18 +1,24 @@
-//! How skewed a field is, and how large a join of two topics would be.
+//! How skewed a field is, and what a join of several topics would come to.
 
 mod ams;
+mod join;
+mod moments;
+mod plan;
+mod relation;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use weirstat_service::{
-    Builder, Columns, Estimate, Event, Figure, Key, NamedInput, Problem, Reject, Service, Share, Sql, Summary, Weight,
-    Work,
-};
+use weirstat_service::{Builder, Columns, NamedInput, Problem, Service, Share, Sql, Work};
 
-use ams::{Shape, Sketch};
+use ams::Shape;
+use join::Join;
+use moments::Moments;
+use plan::Plan;
+
+const UNLIKE_FIELDS: &str = "the `field` lists differ in length, so no keys could match";
 
 /// Estimates the second moment of a field (the sum of its keys' squared counts, which is the size of its self-join)
-/// with an AMS sketch. With two `inputs`, it estimates the size of their join instead.
+/// with an AMS sketch. With two or more `inputs`, it estimates the size of their join instead, and a sum over it.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
@@ -20,19 +26,68 @@ pub struct Settings {
     field: Option<Columns>,
     /// What each record adds to its key, if not 1. It may be negative. Each of `inputs` may name its own.
     weight: Option<Sql>,
+    /// In place of `field`, the equalities that join `inputs`, such as `a.x = b.x and b.y = c.y`. They may not form a
+    /// cycle.
+    #[serde(rename = "match", skip_serializing_if = "Option::is_none")]
+    condition: Option<Sql>,
+    /// A value of one of `inputs`, such as `c.amount`, to sum and average over the rows of the join.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sum: Option<Sql>,
     /// The largest error at 95% confidence, as a share of the second moment; for a join, of the root of the product
-    /// of the two.
+    /// of the inputs' second moments.
     #[serde(default = "Share::one_percent")]
     error: Share,
 }
 
 impl Settings {
-    fn side(&self, own: Option<&NamedInput>, job: &mut Builder) -> Result<(Key, Weight), Problem> {
+    fn field<'a>(&'a self, own: Option<&'a NamedInput>) -> Result<&'a Columns, Problem> {
         let field = own.and_then(|input| input.field.as_ref()).or(self.field.as_ref());
-        let field = field.ok_or_else(|| Problem::new("", "`field` must be set"))?;
-        let weight = own.and_then(|input| input.weight.as_ref()).or(self.weight.as_ref());
-        Ok((job.key("field", field)?, job.weight(weight)?))
+        field.ok_or_else(|| Problem::new("", format!("`field` must be set{}", own.map_or("", |_| ", or `match`"))))
     }
+
+    fn weight<'a>(&'a self, own: Option<&'a NamedInput>) -> Option<&'a Sql> {
+        own.and_then(|input| input.weight.as_ref()).or(self.weight.as_ref())
+    }
+
+    fn moments(&self, inputs: &[NamedInput], shape: Shape, job: &mut Builder) -> Result<Moments, Problem> {
+        let side = |own: Option<&NamedInput>, job: &mut Builder| {
+            Ok((job.key("field", self.field(own)?)?, job.weight(self.weight(own))?))
+        };
+        let sides = match inputs {
+            [] => vec![side(None, job)?],
+            _ => for_each_input(inputs, job, |input, job| side(Some(input), job))?,
+        };
+        if sides.iter().any(|(key, _)| key.parts() != sides[0].0.parts()) {
+            return Err(Problem::new("inputs", UNLIKE_FIELDS));
+        }
+        Ok(Moments { sides, shape, error: self.error })
+    }
+
+    fn join(&self, inputs: &[NamedInput], shape: Shape, job: &mut Builder) -> Result<Join, Problem> {
+        let plan = match &self.condition {
+            Some(_) if self.field.is_some() || inputs.iter().any(|input| input.field.is_some()) => {
+                return Err(Problem::new("match", "it says what to join on, as `field` does; set only one of them"));
+            }
+            Some(Sql(condition)) => Plan::matching(condition, inputs, job)?,
+            None => Plan::chain(for_each_input(inputs, job, |input, job| {
+                self.field(Some(input))?.0.iter().map(|Sql(part)| job.expr("field", part)).collect()
+            })?)?,
+        };
+        let weights = for_each_input(inputs, job, |input, job| job.weight(self.weight(Some(input))))?;
+        let sum = self.sum.as_ref().map(|Sql(sum)| plan::of_one_input("sum", sum, inputs, job)).transpose()?;
+        Ok(Join { plan, weights, sum, counters: shape.counters().next_power_of_two(), error: self.error })
+    }
+}
+
+fn for_each_input<T>(
+    inputs: &[NamedInput],
+    job: &mut Builder,
+    compile: impl Fn(&NamedInput, &mut Builder) -> Result<T, Problem>,
+) -> Result<Vec<T>, Problem> {
+    let one = |(index, input): (usize, &NamedInput)| {
+        job.for_input(index, |job| compile(input, job)).map_err(|problem| problem.under(&input.name).under("inputs"))
+    };
+    inputs.iter().enumerate().map(one).collect()
 }
 
 impl Service for Settings {
@@ -40,79 +95,23 @@ impl Service for Settings {
     const TRIALS: &[&str] = &[
         "field: key, weight: amount, error: 0.2",
         "error: 0.2, inputs: {a: {topic: events, time: ts, field: key}, b: {topic: others, time: ts, field: key}}",
+        "error: 0.2, match: a.key = b.key and b.amount + 1 = c.amount, sum: c.change, inputs: \
+         {a: {topic: events, time: ts}, b: {topic: others, time: ts}, c: {topic: events, time: ts}}",
     ];
 
     fn build(self, job: &mut Builder) -> Result<Work, Problem> {
         let shape = Shape::for_error(self.error.0).ok_or_else(|| {
             Problem::new("error", format!("{} is too small; the least for moments is {}", self.error.0, ams::MIN_ERROR))
         })?;
-        let sides = match &job.take_inputs(&["field", "weight"])?[..] {
-            [] => vec![self.side(None, job)?],
-            inputs @ [_, _] => {
-                let side = |(index, input): (usize, &NamedInput)| {
-                    let side = job.for_input(index, |job| self.side(Some(input), job));
-                    side.map_err(|problem| problem.under(&input.name).under("inputs"))
-                };
-                inputs.iter().enumerate().map(side).collect::<Result<_, _>>()?
+        let inputs = job.take_inputs(&["field", "weight"])?;
+        let for_joins = self.condition.as_ref().map(|_| "match").or(self.sum.as_ref().map(|_| "sum"));
+        Ok(Work::Summarize(match (inputs.len(), for_joins) {
+            (0, Some(setting)) => {
+                return Err(Problem::new(setting, "it is for a join, which has two or more `inputs`"));
             }
-            _ => return Err(Problem::new("inputs", "the size of a join needs exactly two inputs")),
-        };
-        if sides.iter().any(|(key, _)| key.parts() != sides[0].0.parts()) {
-            return Err(Problem::new("inputs", "the two `field` lists differ in length, so no keys could match"));
-        }
-        Ok(Work::Summarize(Box::new(Moments { sides, shape, error: self.error })))
-    }
-}
-
-struct Moments {
-    sides: Vec<(Key, Weight)>,
-    shape: Shape,
-    error: Share,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Answer {
-    Moments { f1: Figure, f2: Estimate },
-    Join { join_size: Estimate },
-}
-
-impl Summary for Moments {
-    /// With one input the second stays empty.
-    type Synopsis = [Sketch; 2];
-
-    #[inline]
-    fn update(&self, sketches: &mut [Sketch; 2], event: &Event<'_>) -> Result<(), Reject> {
-        let (key, weight) = &self.sides[event.input];
-        if let (Some(key), Some(weight)) = (key.of(&event.record)?, weight.signed(event)?) {
-            sketches[event.input].update(key, weight, self.shape);
-        }
-        Ok(())
-    }
-
-    fn merge(&self, sketches: &mut [Sketch; 2], others: &[Sketch; 2]) {
-        sketches.iter_mut().zip(others).for_each(|(sketch, other)| sketch.merge(other, self.shape));
-    }
-
-    fn answer(&self, [first, second]: &[Sketch; 2]) -> impl Serialize {
-        match self.sides.len() {
-            1 => Answer::Moments { f1: first.total().into(), f2: first.second_moment(self.shape) },
-            _ => Answer::Join { join_size: first.join_size(second, self.shape) },
-        }
-    }
-
-    #[inline]
-    fn heap_bytes(&self, [first, second]: &[Sketch; 2]) -> usize {
-        first.heap_bytes() + second.heap_bytes()
-    }
-
-    fn full_bytes(&self) -> usize {
-        self.sides.len() * self.shape.bytes()
-    }
-
-    fn accuracy(&self) -> String {
-        let (exact, error) = (self.shape.exact_keys(), self.error.percent());
-        let of = if self.sides.len() == 1 { "" } else { " of the root of the product of the inputs' second moments" };
-        format!("exact up to {exact} keys, then within {error}{of} at 95% confidence")
+            (1, _) => return Err(Problem::new("inputs", "the size of a join needs two or more inputs")),
+            (0 | 2, None) => Box::new(self.moments(&inputs, shape, job)?),
+            _ => Box::new(self.join(&inputs, shape, job)?),
+        }))
     }
 }
