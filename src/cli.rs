@@ -1,8 +1,10 @@
+use std::cell::OnceCell;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::{Args, Parser};
 
+use crate::Usage;
 use crate::traffic::Kind;
 
 /// Distinct counts, heavy hitters and other synopses of Kafka topics, in bounded memory and with error bounds.
@@ -15,6 +17,8 @@ pub enum Command {
     Profile(crate::commands::profile::Arguments),
     /// Run jobs on Kafka, or with --input on files
     Run(Run),
+    /// Ask a running weirstat a question about a job's history
+    Ask(Ask),
     /// Check a job file offline, and show each job's memory, error bounds, topics and ACLs
     Check(Jobs),
     /// Forget a job's state and position, so that it starts again
@@ -45,6 +49,15 @@ pub struct Jobs {
     /// Only this job; may be repeated
     #[arg(long = "job", value_name = "NAME")]
     pub names: Vec<String>,
+    /// The file as it was first read. A pipe can be read only once.
+    #[arg(skip)]
+    pub text: OnceCell<Result<String, Usage>>,
+}
+
+impl Jobs {
+    pub fn includes(&self, name: &str) -> bool {
+        self.names.is_empty() || self.names.iter().any(|named| named == name)
+    }
 }
 
 #[derive(Args)]
@@ -60,6 +73,43 @@ pub struct Run {
     /// With --input, write one of the jobs' topics to a file
     #[arg(long = "output", value_name = "TOPIC=PATH", requires = "inputs")]
     pub outputs: Vec<String>,
+    /// Serve the web page and answer questions, even with no `query` job. With --input, stay up once the files are read
+    #[arg(long, conflicts_with = "exit_at_end")]
+    pub serve: bool,
+}
+
+#[derive(Args)]
+#[command(after_help = "If the server has a token, put it in WEIRSTAT_HTTP__TOKEN.")]
+pub struct Ask {
+    /// A job that has `history`
+    pub job: String,
+    /// The start, such as 2026-01-31 or 2026-01-31T10:00:00Z [default: the start of history]
+    #[arg(long, value_name = "TIME")]
+    pub from: Option<String>,
+    /// The end, which is not included [default: the end of history]
+    #[arg(long, value_name = "TIME")]
+    pub to: Option<String>,
+    /// Give a result for each window of this length, such as 1d [default: one window]
+    #[arg(long, value_name = "DURATION")]
+    pub step: Option<String>,
+    /// Give a result for each value of these, separated by commas [default: all groups merged]
+    #[arg(long, alias = "group_by", value_name = "EXPRESSIONS")]
+    pub group_by: Vec<String>,
+    /// Use only the groups, or a sample's records, for which this is true
+    #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
+    pub condition: Option<String>,
+    /// Ask heavy hitters for this one key
+    #[arg(long, allow_negative_numbers = true)]
+    pub key: Option<String>,
+    /// Ask for these quantiles, such as 0.5,0.99
+    #[arg(long, value_name = "QUANTILES")]
+    pub q: Vec<String>,
+    /// Add each synopsis in base64, and print JSON lines even on a terminal
+    #[arg(long)]
+    pub sketch: bool,
+    /// Where the query service listens
+    #[arg(long, default_value = "http://127.0.0.1:9464")]
+    pub url: String,
 }
 
 #[derive(Args)]

@@ -3,7 +3,9 @@
 mod cli;
 mod commands;
 mod console;
+mod kafka_store;
 mod load;
+mod server;
 mod services;
 mod supervisor;
 mod traffic;
@@ -17,7 +19,7 @@ use clap::Parser;
 pub use services::SERVICES;
 
 /// A fault in the command line or the job file, as opposed to a failure while running.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct Usage(String);
 
 impl fmt::Display for Usage {

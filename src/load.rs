@@ -18,19 +18,30 @@ pub fn parse(text: &str, path: &Path) -> Result<JobFile, Usage> {
     Ok(file)
 }
 
-/// The file with just the jobs that were asked for.
-pub fn jobs(cli::Jobs { file: path, names }: &cli::Jobs) -> Result<JobFile, Usage> {
+pub fn text(path: &Path) -> Result<String, Usage> {
     let mut text = String::new();
     let read = std::fs::File::open(path).and_then(|file| {
         let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(file);
         decoded.take(JobFile::MAX_BYTES as u64 + 4).read_to_string(&mut text)
     });
-    read.map_err(|error| Usage(format!("cannot read {}: {error}", path.display())))?;
-    let mut file = parse(&text, path)?;
-    if let Some(name) = names.iter().find(|name| file.jobs.iter().all(|job| job.name != **name)) {
-        return Err(Usage(Problem::unknown("job", name, file.jobs.iter().map(|job| &*job.name))));
+    read.map(|_| text).map_err(|error| Usage(format!("cannot read {}: {error}", path.display())))
+}
+
+/// All of the file, which has the jobs that were asked for.
+pub fn whole(cli::Jobs { file: path, names, text: first_read }: &cli::Jobs) -> Result<JobFile, Usage> {
+    let file = parse(first_read.get_or_init(|| text(path)).as_ref().map_err(Usage::clone)?, path)?;
+    let known = || file.jobs.iter().map(|job| &*job.name).chain(file.query.iter().map(|query| &*query.name));
+    if let Some(name) = names.iter().find(|name| known().all(|known| known != *name)) {
+        return Err(Usage(Problem::unknown("job", name, known())));
     }
-    file.jobs.retain(|job| names.is_empty() || names.contains(&job.name));
+    Ok(file)
+}
+
+/// The file with just the jobs that were asked for.
+pub fn jobs(arguments: &cli::Jobs) -> Result<JobFile, Usage> {
+    let mut file = whole(arguments)?;
+    file.jobs.retain(|job| arguments.includes(&job.name));
+    file.query.take_if(|query| !arguments.includes(&query.name));
     Ok(file)
 }
 
@@ -38,6 +49,14 @@ pub fn jobs(cli::Jobs { file: path, names }: &cli::Jobs) -> Result<JobFile, Usag
 pub fn list_file(job: &mut Job) -> Result<Option<usize>, Usage> {
     let Some(ListSource::File(path)) = job.list.clone() else { return Ok(None) };
     weirstat_files::load_list(job, &path).map(Some).map_err(Usage)
+}
+
+/// Refuses a job that runs on files only, and loads its list.
+pub fn ready_for_kafka(job: &mut Job) -> Result<(), Usage> {
+    match job.unfit_for_kafka() {
+        Some(why) => Err(Usage(format!("job `{}` {why}", job.name))),
+        None => list_file(job).map(drop),
+    }
 }
 
 pub fn connection(file: &JobFile) -> Result<Connection, Usage> {

@@ -15,11 +15,14 @@ use weirstat_engine::{Message, Monitor, Outcome, Partition};
 use weirstat_files::{Feed, Origin};
 use weirstat_job::{Job, Topic};
 use weirstat_kafka::{Cluster, Fetcher};
+use weirstat_query::{Access, Store};
 use weirstat_service::{Loading, Work};
 use weirstat_telemetry::Watched;
 
 use super::{generate, kafka_error};
 use crate::console::{Console, Tables};
+use crate::kafka_store::KafkaStore;
+use crate::server::Server;
 use crate::traffic::{Kind, Traffic};
 use crate::{Usage, cli, load, supervisor};
 
@@ -33,23 +36,36 @@ pub fn demo(arguments: &cli::Demo) -> Result<()> {
     file.kafka.brokers = arguments.brokers.clone().unwrap_or_default();
     let connection = load::connection(&file)?;
     file.jobs.iter_mut().try_for_each(load_senders)?;
-    let watched: Vec<_> = file.jobs.into_iter().map(|job| Watched::new(&Arc::new(job), 1)).collect();
-    let stop = supervisor::start(Some((file.http.listen, &watched)))?;
+    let jobs: Vec<_> = file.jobs.into_iter().map(Arc::new).collect();
+    let watched: Vec<_> = jobs.iter().map(|job| Watched::new(job, 1)).collect();
+    let mut console = Console::new(Kind::ALL.map(|kind| kind.topic().to_owned()).into(), Some(Tables::brief()));
+    let cluster =
+        arguments.brokers.as_ref().map(|_| Cluster::new(connection).map(Arc::new)).transpose().map_err(Usage)?;
+    let store: Arc<dyn Store> = match &cluster {
+        Some(cluster) => Arc::new(KafkaStore::new(cluster, &file.kafka)),
+        None => console.keep_for_questions(&jobs, true),
+    };
+    let server = Server::bind(&file.http, store)?;
+    server.show(&watched, Some(file.query.unwrap_or_default()), &jobs);
+    let stop = supervisor::listen(Some(&server), false)?.stop;
     let place =
         arguments.brokers.as_ref().map_or("without Kafka".to_owned(), |brokers| format!("on Kafka at {brokers}"));
     writeln!(
         io::stdout(),
-        "Running the six jobs of examples/demo/jobs.yaml {place}, on generated mail, web and network traffic.\n\
-         Results come every 5 seconds. Watch for a spam wave at 10 s, a hot page at 25 s and a flood at 40 s. Ctrl-C stops."
+        "Running the {} jobs of examples/demo/jobs.yaml {place}, on generated mail, web and network traffic.\n\
+         Results come every 5 seconds. Watch for a spam wave at 10 s, a hot page at 25 s and a flood at 40 s. Ctrl-C stops.\n\
+         {}",
+        jobs.len(),
+        server
+            .page()
+            .map_or(Access::WHY_OFF.to_owned(), |address| format!("See them, and ask questions, at {address}"))
     )?;
     let deadline = arguments.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
     thread::scope(|scope| {
         scope.spawn(|| report_gates(&watched, deadline, &stop));
-        let outcome = match arguments.brokers {
-            Some(_) => Cluster::new(connection)
-                .map_err(|why| Usage(why).into())
-                .and_then(|cluster| on_kafka(&cluster, &watched, &stop)),
-            None => without_kafka(&watched, &stop),
+        let outcome = match &cluster {
+            Some(cluster) => on_kafka(cluster, &watched, &stop),
+            None => without_kafka(&watched, console, &stop),
         };
         stop.store(true, Ordering::Relaxed);
         outcome
@@ -78,7 +94,7 @@ fn report_gates(watched: &[Watched], deadline: Option<Instant>, stop: &AtomicBoo
         if reported_at.elapsed() >= WINDOW {
             reported_at += WINDOW;
             for (Watched { job, monitors }, before) in
-                watched.iter().zip(&mut before).filter(|(it, _)| it.job.summary().is_none())
+                watched.iter().zip(&mut before).filter(|(it, _)| matches!(it.job.work, Work::Pass { .. }))
             {
                 let tally = monitors[0].status().tally.clone();
                 let (passed, blocked) = (tally.of(Outcome::Used), tally.of(Outcome::Filtered));
@@ -95,7 +111,7 @@ fn report_gates(watched: &[Watched], deadline: Option<Instant>, stop: &AtomicBoo
     }
 }
 
-fn without_kafka(watched: &[Watched], stop: &Arc<AtomicBool>) -> Result<()> {
+fn without_kafka(watched: &[Watched], mut console: Console, stop: &Arc<AtomicBool>) -> Result<()> {
     let (mut feeds, mut pipes) = (Vec::new(), Vec::new());
     for kind in Kind::ALL {
         let (reader, writer) = io::pipe()?;
@@ -114,11 +130,10 @@ fn without_kafka(watched: &[Watched], stop: &Arc<AtomicBool>) -> Result<()> {
     });
     let (jobs, monitors): (Vec<_>, Vec<Monitor>) =
         watched.iter().map(|it| (Arc::clone(&it.job), it.monitors[0].clone())).unzip();
-    let mut console = Console::new(feeds.iter().map(|feed| feed.origin.name()).collect(), Some(Tables::results_only()));
     Ok(weirstat_files::run(&jobs, &monitors, feeds, &mut console, stop)?)
 }
 
-fn on_kafka(cluster: &Cluster, watched: &[Watched], stop: &AtomicBool) -> Result<()> {
+fn on_kafka(cluster: &Arc<Cluster>, watched: &[Watched], stop: &AtomicBool) -> Result<()> {
     let until_any_ends = |outcome: Result<()>| {
         stop.store(true, Ordering::Relaxed);
         outcome
@@ -130,7 +145,7 @@ fn on_kafka(cluster: &Cluster, watched: &[Watched], stop: &AtomicBool) -> Result
             }),
             scope.spawn(|| until_any_ends(print_results(cluster, watched, stop))),
         ];
-        let ran = until_any_ends(supervisor::run_on_kafka(cluster, watched, false, stop));
+        let ran = until_any_ends(supervisor::run_together(cluster, watched, false, stop));
         others.into_iter().map(|thread| thread.join().expect("it does not panic")).fold(ran, Result::and)
     })
 }
@@ -145,8 +160,10 @@ fn print_results(cluster: &Cluster, watched: &[Watched], stop: &AtomicBool) -> R
         thread::sleep(Duration::from_millis(50));
     }
     let (mut topics, mut from) = (Vec::new(), Vec::new());
-    for (at, name) in
-        watched.iter().enumerate().filter_map(|(at, it)| Some((at, it.job.summary().and(it.job.output.clone())?)))
+    for (at, name) in watched
+        .iter()
+        .enumerate()
+        .filter_map(|(at, it)| Some((at, it.job.output.clone().filter(|_| !matches!(it.job.work, Work::Pass { .. }))?)))
     {
         let partitions = cluster.describe(&name).map_err(kafka_error)?.map_or(0, |info| info.partitions);
         from.extend((0..partitions).map(|index| (Partition { topic: Topic::Source(at), index }, END)));
@@ -154,12 +171,12 @@ fn print_results(cluster: &Cluster, watched: &[Watched], stop: &AtomicBool) -> R
     }
     let mut fetcher = Fetcher::new(&cluster.connection, "weirstat.demo", topics).map_err(kafka_error)?;
     fetcher.read(&from).map_err(kafka_error)?;
-    let (mut tables, mut batch) = (Tables::default(), Vec::new());
+    let (mut tables, mut batch) = (Tables::brief(), Vec::new());
     while !stop.load(Ordering::Relaxed) {
         fetcher.fetch(Duration::from_millis(300), &mut batch).map_err(kafka_error)?;
         for message in batch.iter().filter(|message| !message.is_end()) {
             if let Topic::Source(at) = message.partition().topic {
-                tables.push(&watched[at].job, message.value().unwrap_or_default(), &mut io::stdout())?;
+                tables.push(&watched[at].job, Topic::Output, message.value().unwrap_or_default(), &mut io::stdout())?;
             }
         }
         if batch.is_empty() {

@@ -14,7 +14,7 @@ use crate::{Usage, cli, supervisor};
 const PARTITIONS: u32 = 3;
 
 pub fn generate(arguments: &cli::Generate) -> Result<()> {
-    let (traffic, stop) = (Traffic::new(arguments.seed, arguments.rate), supervisor::start(None)?);
+    let (traffic, stop) = (Traffic::new(arguments.seed, arguments.rate), supervisor::start()?);
     let kinds = |default: &'static [Kind]| if arguments.kinds.is_empty() { default } else { &arguments.kinds };
     let Some(brokers) = arguments.brokers.clone() else {
         let mut out = BufWriter::new(io::stdout().lock());

@@ -1,7 +1,9 @@
+mod ask;
 mod check;
 mod demo;
 mod generate;
 pub mod profile;
+mod query;
 mod reset;
 mod run;
 
@@ -22,7 +24,8 @@ pub fn execute(command: Command) -> Result<()> {
         Command::Demo(arguments) => demo::demo(&arguments),
         Command::Run(arguments) if arguments.inputs.is_empty() => run::on_kafka(&arguments),
         Command::Run(arguments) => run::on_files(&arguments),
-        Command::Check(jobs) => check::check(&jobs),
+        Command::Ask(arguments) => ask::ask(&arguments),
+        Command::Check(jobs) => query::check(&jobs).and_then(|()| check::check(&jobs)),
         Command::Profile(arguments) => profile::profile(&arguments),
         Command::Reset(arguments) => reset::reset(&arguments),
         Command::Generate(arguments) => generate::generate(&arguments),
@@ -51,8 +54,5 @@ fn probe(address: SocketAddr) -> Result<()> {
 
 /// For commands that try Kafka once.
 fn kafka_error(interrupt: Interrupt) -> anyhow::Error {
-    match interrupt {
-        Interrupt::Unavailable(why) | Interrupt::Refused(why) => anyhow!(why),
-        _ => anyhow!("a topic changed while it was being read"),
-    }
+    anyhow!(crate::kafka_store::explain(interrupt))
 }

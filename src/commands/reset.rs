@@ -11,6 +11,9 @@ use crate::{Usage, cli, load};
 pub fn reset(arguments: &cli::Reset) -> Result<()> {
     let file = load::jobs(&arguments.jobs)?;
     let cluster = Cluster::new(load::connection(&file)?).map_err(Usage)?;
+    if let Some(query) = &file.query {
+        eprintln!("`{}` has no state of its own; a job's history goes when that job is reset.", query.name);
+    }
     for job in &file.jobs {
         weirstat_kafka::check_stopped(&cluster, job).map_err(kafka_error)?;
         eprintln!("{}", consequences(job));
@@ -40,5 +43,6 @@ fn consequences(job: &Job) -> String {
             "read {inputs} from the start and publish its records again to `{output}`, after those already there"
         ),
     };
-    format!("Resetting `{name}` deletes its stored state and position. Its next run will {next}.")
+    let history = if job.history.is_empty() { "" } else { ", history" };
+    format!("Resetting `{name}` deletes its stored state{history} and position. Its next run will {next}.")
 }

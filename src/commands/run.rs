@@ -9,29 +9,41 @@ use weirstat_files::{Feed, Origin};
 
 use weirstat_job::{Job, JobFile, Topic};
 use weirstat_kafka::Cluster;
+use weirstat_query::Store;
 use weirstat_record::Reason;
 use weirstat_service::{ListSource, Problem};
 use weirstat_telemetry::Watched;
 
 use crate::console::{Console, Tables};
+use crate::kafka_store::KafkaStore;
+use crate::server::Server;
 use crate::{Usage, cli, load, supervisor};
 
 pub fn on_kafka(arguments: &cli::Run) -> Result<()> {
-    let file = load::jobs(&arguments.jobs)?;
-    if let Some((job, why)) = file.jobs.iter().find_map(|job| Some((job, job.unfit_for_kafka()?))) {
-        bail!(Usage(format!("job `{}` {why}", job.name)));
+    let file = load::whole(&arguments.jobs)?;
+    let cluster = Arc::new(Cluster::new(load::connection(&file)?).map_err(Usage)?);
+    let store = Arc::new(KafkaStore::new(&cluster, &file.kafka));
+    if !arguments.exit_at_end {
+        return supervisor::run_and_reload(&cluster, store, file, arguments);
     }
-    let cluster = Cluster::new(load::connection(&file)?).map_err(Usage)?;
-    let JobFile { mut jobs, http, .. } = file;
-    jobs.iter_mut().try_for_each(|job| load::list_file(job).map(drop))?;
-    let watched: Vec<_> =
-        jobs.into_iter().map(Arc::new).map(|job| Watched::new(&job, job.threads.unwrap_or(1))).collect();
-    let stop = supervisor::start(Some((http.listen, &watched)))?;
-    supervisor::run_on_kafka(&cluster, &watched, arguments.exit_at_end, &stop)
+    let mut watched = Vec::new();
+    for mut job in file.jobs.into_iter().filter(|job| arguments.jobs.includes(&job.name)) {
+        load::ready_for_kafka(&mut job)?;
+        let threads = job.threads.unwrap_or(1);
+        watched.push(Watched::new(&Arc::new(job), threads));
+    }
+    let server = Server::bind(&file.http, store)?;
+    server.show(&watched, None, &[]);
+    let signals = supervisor::listen(Some(&server), false)?;
+    supervisor::run_to_end(&cluster, &watched, &signals.stop)
 }
 
 pub fn on_files(arguments: &cli::Run) -> Result<()> {
-    let mut jobs = load::jobs(&arguments.jobs)?.jobs;
+    let JobFile { mut jobs, query, http, .. } = load::whole(&arguments.jobs)?;
+    // Without Kafka, nothing else has run the jobs that the query service serves.
+    if jobs.iter().any(|job| arguments.jobs.includes(&job.name)) {
+        jobs.retain(|job| arguments.jobs.includes(&job.name));
+    }
     let mut inputs = arguments.inputs.iter().map(|input| split_input(input, &jobs)).collect::<Result<Vec<_>, _>>()?;
     let lists =
         jobs.iter().filter_map(|job| if let Some(ListSource::File(path)) = &job.list { Some(path) } else { None });
@@ -52,10 +64,37 @@ pub fn on_files(arguments: &cli::Run) -> Result<()> {
     redirect(&mut console, &arguments.outputs, &jobs, &paths)?;
     let jobs: Vec<_> = jobs.into_iter().map(Arc::new).collect();
     let monitors: Vec<_> = jobs.iter().map(|_| Monitor::default()).collect();
-    // A file that is stopped halfway has no answer, so there a signal simply ends the process.
-    let stop = if feeds.iter().any(|feed| feed.origin.is_stream()) { supervisor::start(None)? } else { Arc::default() };
+    let is_stream = feeds.iter().any(|feed| feed.origin.is_stream());
+    if !arguments.serve {
+        // A file that is stopped halfway has no answer, so there a signal simply ends the process.
+        let stop = if is_stream { supervisor::start()? } else { Arc::default() };
+        weirstat_files::run(&jobs, &monitors, feeds, &mut console, &stop)?;
+        return summarize(&jobs, &monitors);
+    }
+
+    let store = console.keep_for_questions(&jobs, is_stream);
+    let server = Server::bind(&http, store.clone())?;
+    let watch =
+        |(job, monitor): (&Arc<Job>, &Monitor)| Watched { job: Arc::clone(job), monitors: vec![monitor.clone()] };
+    server.show(&jobs.iter().zip(&monitors).map(watch).collect::<Vec<_>>(), Some(query.unwrap_or_default()), &jobs);
+    let stop = supervisor::listen(Some(&server), false)?.stop;
+    let waiter = std::thread::spawn({
+        let (stop, store) = (Arc::clone(&stop), Arc::clone(&store));
+        move || {
+            supervisor::wait_for(&stop);
+            if store.is_filling() {
+                eprintln!("error: stopped before the input was read");
+                std::process::exit(1);
+            }
+        }
+    });
     weirstat_files::run(&jobs, &monitors, feeds, &mut console, &stop)?;
-    summarize(&jobs, &monitors)
+    summarize(&jobs, &monitors)?;
+    store.finish().context("cannot write a temporary file")?;
+    monitors.iter().for_each(|monitor| monitor.status().ready = true);
+    tracing::info!("the input is read; serving until Ctrl-C");
+    waiter.join().expect("it does not panic");
+    Ok(())
 }
 
 /// A path may hold `=` too, so what comes before one is a topic only if a job reads it.

@@ -1,16 +1,19 @@
 //! Where a file run's output goes: outputs to stdout, rejects to stderr, and any topic to a file.
 
 mod bar;
+mod rows;
 mod table;
 
 use std::fs::File;
 use std::io::{self, BufWriter, Stdout, Write};
+use std::sync::Arc;
 
 use base64::Engine;
 use serde_json::json;
 use weirstat_engine::{Outgoing, headers};
 use weirstat_files::Sink;
 use weirstat_job::{Job, Topic};
+use weirstat_query::Local;
 use weirstat_record::{Envelope, excerpt};
 
 pub use bar::bar;
@@ -25,6 +28,7 @@ pub struct Console {
     routes: Vec<(String, Topic, usize)>,
     files: Vec<BufWriter<File>>,
     tables: Option<Tables>,
+    store: Option<Arc<Local>>,
     stdout: BufWriter<Stdout>,
     stderr: Vec<u8>,
 }
@@ -32,7 +36,12 @@ pub struct Console {
 impl Console {
     pub fn new(inputs: Vec<String>, tables: Option<Tables>) -> Self {
         let stdout = BufWriter::with_capacity(1 << 16, io::stdout());
-        Self { inputs, routes: Vec::new(), files: Vec::new(), tables, stdout, stderr: Vec::new() }
+        Self { inputs, routes: Vec::new(), files: Vec::new(), tables, store: None, stdout, stderr: Vec::new() }
+    }
+
+    /// Gives the store that history, and the latest outputs and rejects, will also go to.
+    pub fn keep_for_questions(&mut self, jobs: &[Arc<Job>], is_stream: bool) -> Arc<Local> {
+        Arc::clone(self.store.insert(Arc::new(Local::new(jobs.iter().map(|job| &**job), is_stream))))
     }
 
     pub fn redirect(&mut self, topics: impl Iterator<Item = (String, Topic)>, file: File) {
@@ -59,20 +68,27 @@ fn write_line(out: &mut impl Write, message: &Outgoing<'_>) -> io::Result<()> {
 
 impl Sink for Console {
     fn write(&mut self, job: &Job, message: &Outgoing<'_>) -> io::Result<()> {
+        let input = || &self.inputs[message.partition.unwrap_or(0) as usize];
+        if let Some(store) = &self.store {
+            let written = store.write(job, message, || format!("{}:{}", input(), message.offset));
+            written.map_err(|error| io::Error::other(format!("history goes to a temporary file: {error}")))?;
+        }
         let route = self.routes.iter().find(|(name, topic, _)| *topic == message.topic && *name == job.name);
         let file = route.map(|(.., at)| &mut self.files[*at]);
         if message.topic != Topic::Rejects {
             return match (file, &mut self.tables) {
                 (Some(file), _) => write_line(file, message),
-                (None, _) if message.topic != Topic::Output => Ok(()),
-                (None, Some(tables)) => tables.push(job, message.value.unwrap_or_default(), &mut self.stdout),
+                (None, _) if !matches!(message.topic, Topic::Output | Topic::Predictions) => Ok(()),
+                (None, Some(tables)) => {
+                    tables.push(job, message.topic, message.value.unwrap_or_default(), &mut self.stdout)
+                }
                 (None, None) => write_line(&mut self.stdout, message),
             };
         }
         let header = |name| String::from_utf8_lossy(message.header(name).unwrap_or_default());
         let (reason, detail, bytes) =
             (header(headers::REASON), header(headers::DETAIL), message.value.unwrap_or_default());
-        let (input, line) = (&self.inputs[message.partition.unwrap_or(0) as usize], message.offset);
+        let (input, line) = (input(), message.offset);
         let Some(file) = file else {
             let record = excerpt(bytes, REJECT_EXCERPT_BYTES);
             writeln!(self.stderr, "{input}:{line}: rejected by {}: {reason}: {detail}: {record}", job.name)?;

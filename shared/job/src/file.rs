@@ -8,6 +8,7 @@ use weirstat_service::{Entry, Problem, parse_settings};
 use crate::Job;
 use crate::compile::{Context, compile, is_name};
 use crate::document::{Document, Origin};
+pub use crate::query::Query;
 use crate::settings::{Http, Kafka, Root};
 use crate::wiring::{in_feeding_order, misconnection};
 
@@ -16,6 +17,9 @@ pub struct JobFile {
     pub http: Http,
     /// In the file's order, except that a job comes after those that feed it.
     pub jobs: Vec<Job>,
+    pub query: Option<Query>,
+    /// As they were written, to tell what an edit has changed. They may hold secrets.
+    pub settings: Json,
 }
 
 /// What is wrong with a job file, a line for each fault.
@@ -46,7 +50,12 @@ impl JobFile {
         }
         let mut document =
             Document::parse(text).map_err(|(line, why)| FileError(vec![format!("{file}:{line}: {why}")]))?;
+        let token = variables.get("WEIRSTAT_HTTP__TOKEN").cloned();
         document.override_from(variables);
+        // YAML would make `007` the number 7.
+        if let (Some(token), Some(setting)) = (token, document.settings.pointer_mut("/http/token")) {
+            *setting = token.into();
+        }
         let locate = |Problem { setting, message }: Problem| {
             let place = match document.origin(&setting) {
                 Origin::Line(line) => format!("{file}:{line}"),
@@ -72,26 +81,37 @@ impl JobFile {
             let place = if settings.is_object() { "kafka" } else { "" };
             return Err(vec![Problem::new(place, "expected a map of settings, each as `name: value`")]);
         }
-        let root: Root = parse_settings(settings).map_err(|problem| vec![problem])?;
+        if settings.get("http").is_some_and(|http| !http.is_object()) {
+            return Err(vec![Problem::new("http", "expected a map of settings, each as `name: value`")]);
+        }
+        let mut root: Root = parse_settings(settings).map_err(|problem| vec![problem])?;
+        if root.http.token.is_some() && root.http.token_file.is_some() {
+            return Err(vec![Problem::new("http.token_file", "set `token` or `token_file`, not both")]);
+        }
+        root.http.token_file = root.http.token_file.map(|path| folder.join(path));
         if !is_name(&root.kafka.name_prefix, &['-', '_', '.'], 100) {
             return Err(vec![Problem::new("kafka.name_prefix", "it is up to 100 letters, digits, `.`, `-` and `_`")]);
         }
         if root.jobs.is_empty() {
             return Err(vec![Problem::new("jobs", "there are no jobs")]);
         }
+        let services = &[services, &[Query::ENTRY]].concat();
         let context = Context { services, name_prefix: &root.kafka.name_prefix, folder };
-        let (mut jobs, mut problems) = (Vec::new(), Vec::new());
+        let (mut jobs, mut query, mut problems) = (Vec::new(), None, Vec::new());
         for (name, settings) in &root.jobs {
-            match compile(name, settings, &context) {
-                Ok(job) => jobs.push(job),
-                Err(problem) => problems.push(problem.under(name).under("jobs")),
-            }
+            let outcome = match Query::read(name, settings) {
+                None => compile(name, settings, &context).map(|job| jobs.push(job)),
+                Some(_) if query.is_some() => Err(Problem::new("service", "one `query` serves all of a file's jobs")),
+                Some(read) => read.map(|read| query = Some(read)),
+            };
+            problems.extend(outcome.err().map(|problem| problem.under(name).under("jobs")));
         }
         problems.extend(jobs.iter().filter_map(|job| Some(misconnection(job, &jobs)?.under(&job.name).under("jobs"))));
         if !problems.is_empty() {
             return Err(problems);
         }
-        Ok(Self { jobs: in_feeding_order(jobs).map_err(|problem| vec![problem])?, kafka: root.kafka, http: root.http })
+        let jobs = in_feeding_order(jobs).map_err(|problem| vec![problem])?;
+        Ok(Self { jobs, query, kafka: root.kafka, http: root.http, settings: settings.clone() })
     }
 }
 

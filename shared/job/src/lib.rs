@@ -7,6 +7,7 @@ mod history;
 pub mod input;
 mod job;
 mod meaning;
+mod query;
 pub mod reference;
 mod refusals;
 mod select;
@@ -16,7 +17,7 @@ mod units;
 mod windows;
 mod wiring;
 
-pub use file::{FileError, JobFile};
+pub use file::{FileError, JobFile, Query};
 pub use history::Level;
 pub use input::{Input, Source};
 pub use job::{Budget, Job, Topic};

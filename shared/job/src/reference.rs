@@ -6,6 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value as Json, json};
 use weirstat_service::Entry;
 
+use crate::Query;
 use crate::settings::{Common, Root};
 
 type MakeSchema = fn(&mut SchemaGenerator) -> Schema;
@@ -25,13 +26,15 @@ pub fn json_schema(services: &[Entry]) -> Json {
     let job = |service: &Entry| {
         let mut job = (service.schema)(&mut generator).to_value();
         let mut all = common.clone();
+        all.retain(|name, _| name == "service" || service.name != Query::ENTRY.name);
         all.extend(properties(&job));
         all["service"] = json!({ "const": service.name });
         let required = job["required"].as_array().into_iter().flatten().cloned().chain(["service".into()]).collect();
         (job["properties"], job["required"]) = (all.into(), Json::Array(required));
         job
     };
-    root["properties"]["jobs"]["additionalProperties"] = json!({ "oneOf": services.iter().map(job).collect::<Json>() });
+    root["properties"]["jobs"]["additionalProperties"] =
+        json!({ "oneOf": services.iter().chain([&Query::ENTRY]).map(job).collect::<Json>() });
     root["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();
     root["$defs"] = generator.take_definitions(true).into();
     root
@@ -43,6 +46,7 @@ pub fn markdown(services: &[Entry]) -> String {
     let common = ("Every job".to_owned(), Common::json_schema(&mut generator).to_value());
     let own: Vec<_> = services
         .iter()
+        .chain([&Query::ENTRY])
         .map(|service| (format!("`service: {}`", service.name), (service.schema)(&mut generator).to_value()))
         .collect();
     let definitions = generator.take_definitions(true);

@@ -9,6 +9,7 @@ use rdkafka::client::Client;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{ClientContext, TopicPartitionList};
 use weirstat_engine::{Interrupt, TopicInfo};
+use weirstat_job::Job;
 
 use crate::config::{Connection, explain};
 use crate::context::{Context, failure};
@@ -50,6 +51,28 @@ impl Cluster {
             }
             Err(code) => Err(failure(format_args!("describe topic `{topic}`"), &KafkaError::AdminOp(code))),
         }
+    }
+
+    /// How many members a job's consumer group has.
+    pub fn members(&self, job: &Job) -> Result<usize, Interrupt> {
+        let listed = self.admin.inner().fetch_group_list(Some(&job.full_name), TIMEOUT);
+        let listed = listed.map_err(|error| failure(format_args!("describe group `{}`", job.full_name), &error))?;
+        Ok(listed.groups().iter().map(|group| group.members().len()).sum())
+    }
+
+    /// How many offsets of a job's inputs its group has yet to commit. `None` if it has committed none.
+    pub fn lag(&self, job: &Job) -> Result<Option<u64>, Interrupt> {
+        let committed = native::group_offsets(self.admin.inner(), &job.full_name, TIMEOUT).map_err(|code| {
+            failure(format_args!("read the offsets of group `{}`", job.full_name), &KafkaError::AdminOp(code))
+        })?;
+        let mut lag = None;
+        for (topic, index, offset) in committed {
+            if job.sources.iter().any(|source| source.topic == topic) {
+                let held = extent(self.admin.inner(), &topic, index)?;
+                *lag.get_or_insert(0) += (held.end - offset.max(held.start)).max(0) as u64;
+            }
+        }
+        Ok(lag)
     }
 
     /// Finds out why no broker answers, by listening to a new client try. The admin client does not say.

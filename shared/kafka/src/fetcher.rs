@@ -10,7 +10,7 @@ use weirstat_job::Topic;
 
 use crate::config::{Connection, explain};
 use crate::context::{Context, failure};
-use crate::native::{BatchQueue, Fetched};
+use crate::native::{BatchQueue, Fetched, events_waiting};
 use crate::turns::Turns;
 
 const BATCH_MESSAGES: usize = 1024;
@@ -84,7 +84,7 @@ impl Fetcher {
 
     /// Serves the consumer's own queue, which runs the callbacks of its context.
     pub(crate) fn serve(&mut self) -> Result<(), Interrupt> {
-        for _ in 0..=self.queue.events_waiting() {
+        for _ in 0..=events_waiting(&self.queue.consumer) {
             match self.queue.consumer.poll(Duration::ZERO) {
                 None => {}
                 // A partition has been replaced by one that is not forwarded to our queue.

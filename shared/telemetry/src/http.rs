@@ -2,12 +2,12 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 
-use axum::Router;
-use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::routing::get;
 
-use crate::{Watched, scrape};
+use crate::{Process, scrape};
+
+pub type Routes = axum::Router;
 
 const DEFAULT_PORT: u16 = 9464;
 
@@ -19,21 +19,30 @@ pub fn bind(listen: Option<SocketAddr>) -> io::Result<TcpListener> {
     Ok(listener)
 }
 
-pub async fn serve(listener: TcpListener, jobs: Vec<Watched>) -> io::Result<()> {
-    type Jobs = State<Arc<Vec<Watched>>>;
-    let metrics =
-        async |State(jobs): Jobs| ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], scrape(&jobs));
-    let routes = Router::new()
+/// Serves metrics and probes, of the process as `survey` then finds it, beside any other `routes`.
+pub async fn serve(
+    listener: TcpListener,
+    survey: Arc<dyn Fn() -> Process + Send + Sync>,
+    routes: Routes,
+) -> io::Result<()> {
+    let for_metrics = Arc::clone(&survey);
+    let metrics = async move || {
+        let process = for_metrics();
+        (
+            [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
+            scrape(&process.jobs) + &process.scrape(),
+        )
+    };
+    let routes = routes
         .route("/metrics", get(metrics))
         .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(async |State(jobs): Jobs| readiness(&jobs)));
-    axum::serve(tokio::net::TcpListener::from_std(listener)?, routes.with_state(Arc::new(jobs))).await
+        .route("/readyz", get(async move || readiness(&survey())));
+    axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await
 }
 
 /// The reason stays in the log, as it may name brokers and users.
-fn readiness(jobs: &[Watched]) -> (StatusCode, String) {
-    let waiting = jobs.iter().filter(|watched| watched.monitors.iter().any(|monitor| !monitor.status().ready));
-    match waiting.map(|watched| watched.job.name.as_str()).collect::<Vec<_>>().join(", ") {
+fn readiness(process: &Process) -> (StatusCode, String) {
+    match process.waiting().collect::<Vec<_>>().join(", ") {
         none if none.is_empty() => (StatusCode::OK, "ready\n".to_owned()),
         names => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {names}\n")),
     }

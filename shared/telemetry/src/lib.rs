@@ -4,15 +4,17 @@ mod http;
 mod labels;
 mod logs;
 mod metrics;
+mod process;
 
 use std::sync::Arc;
 
 use weirstat_engine::Monitor;
 use weirstat_job::Job;
 
-pub use http::{bind, serve};
+pub use http::{Routes, bind, serve};
 pub use logs::start_logging;
 pub use metrics::scrape;
+pub use process::{Process, Querying};
 
 /// A running job, with a monitor for each of its workers.
 #[derive(Clone)]
