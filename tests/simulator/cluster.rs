@@ -36,7 +36,11 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn new(job: &Arc<Job>, seed: u64, now: Time, partitions: u32, shards: u32) -> Self {
-        let shards = job.summary().map_or(0, |_| shards);
+        let shards = match (job.merges(), job.is_divisible() || job.weighing.is_none()) {
+            (false, _) => 0,
+            (_, false) => 1,
+            _ => shards,
+        };
         let mut topics: Vec<_> = job.topics_read().into_iter().map(|(topic, _)| (topic, partitions)).collect();
         topics.extend([(Topic::Exchange, shards), (Topic::State, shards + 1)]);
         Self {

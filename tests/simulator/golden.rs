@@ -13,14 +13,19 @@ use weirstat_job::Topic;
 use weirstat_record::time::{DAY, SECOND};
 
 use crate::cluster::{Cluster, TEN_O_CLOCK};
-use crate::support::{job, root, trials};
+use crate::support::{job, root, takes_windows, trials};
 use crate::world::{Record, Slot};
 
 /// Enough keys in one group to take each synopsis past its exact form, and few in another to leave it there.
 fn produce(cluster: &Cluster, numbers: std::ops::Range<i64>) {
+    // What needs order stores records themselves, so it gets few, at times that go on.
+    let is_ordered = cluster.job.conduct.is_some();
+    let numbers = if is_ordered { numbers.start / 14..numbers.end / 14 } else { numbers };
+
     for n in numbers {
         let (group, key) = if n % 50 == 0 { ("few", n % 7) } else { ("many", n * 7919 % 1000) };
         let ts = TEN_O_CLOCK / SECOND + if n % 100 == 0 { 0 } else { 60 };
+        let (key, ts) = if is_ordered { (n % 7 % 4, TEN_O_CLOCK / SECOND + n) } else { (key, ts) };
         let json =
             json!({ "ts": ts, "group": group, "key": key, "amount": n % 5 + 1, "change": (n % 11 - 5) as f64 / 4.0 });
         let record = Record { value: Some(json.to_string().into()), ..Record::default() };
@@ -48,9 +53,12 @@ fn dump(settings: &str) -> String {
     world.compact();
     for (name, topic, index) in INTERNAL {
         let slots = world.logs.get(&Partition { topic, index }).map_or(&[][..], |log| &log.slots);
-        // What the exchange holds has been merged, so only its length matters.
-        for (offset, slot) in slots.iter().enumerate().filter(|_| topic == Topic::State) {
-            if let Some(Record { key: Some(key), value: Some(value), .. }) = slot.record.as_deref() {
+        // What the exchange holds has been merged, so only its length matters, unless a restore takes its steps again.
+        for (offset, slot) in
+            slots.iter().enumerate().filter(|_| topic == Topic::State || cluster.job.conduct.is_some())
+        {
+            if let Some(Record { key, value: Some(value), .. }) = slot.record.as_deref() {
+                let key = key.as_deref().unwrap_or(b"-");
                 text += &format!("{name} {offset} {} {}\n", String::from_utf8_lossy(key), STANDARD.encode(value));
             }
         }
@@ -84,8 +92,7 @@ fn released_state_opens_and_goes_on() {
         let path = folder.join(format!("version-1-{trial}.txt"));
         if !path.exists() {
             assert!(std::env::var("WEIRSTAT_BLESS").is_ok(), "{} is missing", path.display());
-            let windowed =
-                if job(&settings).summary().is_some() { ", group_by: [group], window: {size: 1m}" } else { "" };
+            let windowed = if takes_windows(&settings) { ", group_by: [group], window: {size: 1m}" } else { "" };
             std::fs::write(path, dump(&(settings + windowed))).unwrap();
         }
     }

@@ -5,6 +5,8 @@
 mod client;
 mod cluster;
 mod golden;
+mod history;
+mod order;
 mod schedule;
 #[path = "../support/mod.rs"]
 mod support;
@@ -32,10 +34,16 @@ fn faults_never_change_an_answer() {
     if let Some(seed) = setting("WEIRSTAT_SEED") {
         return try_seed(seed, None, &mut reached).unwrap();
     }
-    (0..setting("WEIRSTAT_SCHEDULES").unwrap_or(3000)).for_each(|seed| try_seed(seed, None, &mut reached).unwrap());
+    (0..setting("WEIRSTAT_SCHEDULES").unwrap_or(6000)).for_each(|seed| try_seed(seed, None, &mut reached).unwrap());
     println!("{reached:?}");
-    let Reached { revisions, supplements, overflows, new_epochs } = reached;
-    assert!([revisions, supplements, overflows, new_epochs].iter().all(|count| *count > 50), "too tame: {reached:?}");
+    let Reached { revisions, supplements, overflows, new_epochs, late, emitted_in_order, retractions, aged_out } =
+        reached;
+    assert!(
+        [revisions, supplements, overflows, new_epochs, late, emitted_in_order, retractions, aged_out]
+            .iter()
+            .all(|count| *count > 50),
+        "too tame: {reached:?}"
+    );
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rand::prelude::*;
 use serde_json::json;
-use weirstat_engine::Partition;
+use weirstat_engine::{Partition, headers};
 use weirstat_job::{Job, Topic};
 use weirstat_record::time::{DAY, MILLISECOND, SECOND, Time};
 
@@ -18,6 +18,8 @@ const DURATION: Time = 40 * SECOND;
 
 /// A record that should count.
 pub struct Event {
+    /// Its number, or which result it is a revision of.
+    pub id: usize,
     pub source: usize,
     pub seconds: i64,
     pub group: String,
@@ -42,6 +44,8 @@ pub struct Schedule {
     pub window: Option<(i64, i64)>,
     /// Whether `memory` or `keep` may split results up.
     pub is_cramped: bool,
+    /// Whether the records are another job's results, of which only the last of each key counts.
+    pub reads_results: bool,
     pub events: Vec<Event>,
     pub rejects: usize,
     start: Time,
@@ -62,7 +66,15 @@ impl Schedule {
         let (mut rng, trials) = (StdRng::seed_from_u64(seed), trials());
         let (trial, mut settings) = trials[seed as usize % trials.len()].clone();
         let (mut window, mut is_cramped) = (None, false);
-        if compiled(&settings).unwrap().summary().is_some() {
+        let mut reads_results = false;
+        if compiled(&settings).unwrap().conduct.is_some() {
+            settings += *["", ", lateness: 1s", ", keep: 2s"].choose(&mut rng).unwrap();
+            if compiled(&settings).is_none() {
+                settings = trials[seed as usize % trials.len()].1.clone();
+            }
+        } else if settings.contains("half_life") {
+            settings += ", group_by: [group]";
+        } else if compiled(&settings).unwrap().summary().is_some() {
             window = *[None, Some((5, 5)), Some((5, 5)), Some((6, 4)), Some((18, 2))].choose(&mut rng).unwrap();
             settings +=
                 &window.map_or(String::new(), |(size, every)| format!(", window: {{size: {size}s, every: {every}s}}"));
@@ -70,6 +82,10 @@ impl Schedule {
             let cramped = settings.clone() + [", keep: 2s", ", memory: 64KiB"][rng.random_range(0..2)];
             is_cramped = rng.random_bool(0.4) && compiled(&cramped).is_some();
             settings = if is_cramped { cramped } else { settings };
+            reads_results = !is_cramped && !settings.contains("history") && rng.random_bool(0.25);
+        }
+        if compiled(&settings).unwrap().conduct.is_some() {
+            settings = settings.replace("time: ts", "time: ts, punctuation: tick");
         }
         // The input is either happening now or being replayed.
         let start = TEN_O_CLOCK + if rng.random() { 0 } else { 2 * DAY };
@@ -81,6 +97,7 @@ impl Schedule {
             job,
             window,
             is_cramped,
+            reads_results,
             events: Vec::new(),
             rejects: 0,
             start,
@@ -104,6 +121,14 @@ impl Schedule {
             let lateness = if rng.random_bool(0.15) { rng.random_range(0..DURATION) } else { 0 };
             let (mut time, kind) = (TEN_O_CLOCK + elapsed - lateness, rng.random_range(0..30));
             time += if kind == 0 { 30 * DAY } else { 0 };
+            // No two times are equal, as the order of those depends on when they come.
+            time += number as Time * MILLISECOND - time.rem_euclid(200 * MILLISECOND);
+            let id = if self.reads_results { number % 23 } else { number };
+            let (index, source) = if self.reads_results {
+                (id as u32 % self.partitions, id % self.job.sources.len())
+            } else {
+                (index, source)
+            };
             let (group, key, amount) = (
                 format!("g{}", rng.random_range(0..groups)),
                 format!("k{}", rng.random_range(0..12)),
@@ -119,15 +144,16 @@ impl Schedule {
                 _ => Some(json.to_string().into_bytes()),
             };
             self.rejects += usize::from(kind == 0 || kind == 2);
-            self.events.extend((kind > 3).then_some(Event { source, seconds: time / SECOND, group, key, amount }));
+            let mut record = Record { value, ..Record::default() };
+            if self.reads_results {
+                self.events.retain(|event| event.id != id || kind == 3);
+                record.key = Some(format!(r#"{{"job":"earlier","group":{id}}}"#).into());
+                record.headers.push((headers::REVISION.into(), Some((number / 23 + 1).to_string().into())));
+            }
+            self.events.extend((kind > 3).then_some(Event { id, source, seconds: time / SECOND, group, key, amount }));
             let (partition, commits) =
                 (Partition { topic: Topic::Source(source), index }, (3..6).contains(&kind).then_some(kind > 3));
-            self.arrivals.push(Arrival {
-                at: self.start + elapsed,
-                partition,
-                record: Record { value, ..Record::default() },
-                commits,
-            });
+            self.arrivals.push(Arrival { at: self.start + elapsed, partition, record, commits });
         }
     }
 
@@ -150,10 +176,23 @@ impl Schedule {
     }
 
     /// All the input at once, to one replica that nothing disturbs.
-    pub fn run_calm(&self) -> Result<Cluster, String> {
+    pub fn run_calm(&self, left_out: &[Option<Vec<u8>>]) -> Result<Cluster, String> {
         let mut cluster = self.cluster(1);
-        self.arrivals.iter().for_each(|arrival| Self::deliver(&cluster, arrival));
+        let arrivals = self.arrivals.iter().filter(|arrival| !left_out.contains(&arrival.record.value));
+        arrivals.for_each(|arrival| Self::deliver(&cluster, arrival));
+        self.let_time_pass(&cluster);
         cluster.finish().map(|()| cluster)
+    }
+
+    /// For a job that needs order: punctuation from later than any of its deadlines.
+    fn let_time_pass(&self, cluster: &Cluster) {
+        let value =
+            Some(json!({ "ts": (TEN_O_CLOCK + 1800 * SECOND) / MILLISECOND, "tick": true }).to_string().into_bytes());
+        let world = &mut *cluster.world.borrow_mut();
+        let inputs: Vec<_> = world.logs.keys().filter(|it| matches!(it.topic, Topic::Source(_))).copied().collect();
+        for partition in inputs.into_iter().filter(|_| self.job.conduct.is_some()) {
+            world.append(partition, Record { value: value.clone(), ..Record::default() }, None);
+        }
     }
 
     pub fn run_rough(&self, sabotage: Option<Sabotage>) -> Result<Cluster, String> {
@@ -177,6 +216,7 @@ impl Schedule {
         }
         cluster.run_until(cluster.now() + rng.random_range(0..15 * SECOND))?;
         cluster.world.borrow_mut().flakiness = 0.0;
+        self.let_time_pass(&cluster);
         cluster.replicas.truncate(rng.random_range(0..3));
         cluster.finish()?;
         // A last replica, which must restore all that the others left and then publish nothing new.

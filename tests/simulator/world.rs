@@ -19,6 +19,12 @@ pub struct Record {
     pub headers: Vec<(Vec<u8>, Option<Vec<u8>>)>,
 }
 
+impl Record {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        str::from_utf8(self.headers.iter().find(|(known, _)| known == name.as_bytes())?.1.as_ref()?).ok()
+    }
+}
+
 /// An offset's content. A transaction's marker, or what compaction removed, has no record.
 #[derive(Clone)]
 pub struct Slot {
@@ -195,6 +201,10 @@ pub struct Delivery {
 impl Envelope for Delivery {
     fn key(&self) -> Option<&[u8]> {
         self.record.as_ref()?.key.as_deref()
+    }
+
+    fn header_at(&self, index: usize) -> Option<(&[u8], Option<&[u8]>)> {
+        self.record.as_ref()?.headers.get(index).map(|(name, value)| (&name[..], value.as_deref()))
     }
 }
 

@@ -26,7 +26,7 @@ pub fn job(settings: &str) -> Arc<Job> {
     Arc::new(try_job(settings).unwrap())
 }
 
-/// Every trial of every service in the table, by its service and number, as a job's settings.
+/// Every trial of every service in the table, and of what the engine adds to them, by name, as a job's settings.
 pub fn trials() -> Vec<(String, String)> {
     let of = |service: &'static Entry| {
         service.trials.iter().enumerate().map(move |(number, trial)| {
@@ -34,7 +34,15 @@ pub fn trials() -> Vec<(String, String)> {
             (format!("{}-{number}", service.name), format!("service: {}, {trial}{input}", service.name))
         })
     };
-    weirstat::SERVICES.iter().flat_map(of).collect()
+    let sums = "service: window, aggregates: {n: count(*), total: sum(amount)}, input: {topic: events, time: ts}";
+    let of_engine = [
+        ("count", "group_by: group, window: {records: 6, every: 2}"),
+        ("session", "group_by: key, window: {gap: 3s}"),
+        ("decay", "window: {half_life: 10s}"),
+        ("history", "history: {4s: 8s, 12s: 1h}"),
+    ];
+    let of_engine = of_engine.map(|(name, settings)| (format!("{name}-0"), format!("{sums}, {settings}")));
+    weirstat::SERVICES.iter().flat_map(of).chain(of_engine).collect()
 }
 
 pub fn parse(json: &[u8]) -> Json {
@@ -166,4 +174,9 @@ pub fn watch_memory(child: &mut std::process::Child) -> (i32, usize) {
         }
         std::thread::sleep(std::time::Duration::from_millis(5));
     }
+}
+
+/// Whether a trial leaves its groups and windows to the test.
+pub fn takes_windows(settings: &str) -> bool {
+    !settings.contains("window:") && job(settings).summary().is_some()
 }

@@ -40,10 +40,77 @@ fn samples() -> Vec<Vec<u8>> {
     ]
 }
 
+/// Those of order, history, revisions and shedding.
+fn further_samples() -> Vec<Vec<u8>> {
+    use history::{Archive, Coverage, Deed, Piece, Slot};
+    use order::*;
+    let cell = StoredCell { pane: -3, group: b"g\xFF", events: 300, live: true, cut: false, synopsis: &[1, 2] };
+    let (bytes, place) = (Bytes::new(b"ab"), Place { rank: 1, source: 2, lane: 3, position: 4, input: 5 });
+    let paces = [Pace::Behind, Pace::Flowing, Pace::Idle, Pace::Stopped, Pace::Loading, Pace::Loaded];
+    let marks = paces.map(|pace| Reached { pace, progress: 1, newest: 2, promised: 3 }).to_vec();
+    let (time, origin, json, headers) = (Some(1), Some((2, 3)), Some(bytes), vec![(bytes, None)]);
+    let packed = Packed {
+        time,
+        origin,
+        live: true,
+        key: bytes,
+        item: Bytes::new(b"c"),
+        json,
+        value: None,
+        message_key: json,
+        headers,
+    };
+    let standing = Standing { frontier: 1, events: 2, live: true, cut: false, revision: 3, shown: true };
+    let did = |room| Act::Did {
+        offset: 1,
+        flow: Some(Flow { before: place, until: 2, settled: 3, room, room_bytes: 4 }),
+        count: 5,
+    };
+    let coverage = Coverage { first: vec![1], unfinished: vec![2] };
+    let exchanged = [
+        Exchanged::Records { run: bytes, last: 1 },
+        Exchanged::Reached { partitions: vec![1], marks: vec![(2, 3, marks[0])] },
+        Exchanged::Revised(vec![Revised { id: 1, is_first: true, cell: Some(cell) }]),
+        Exchanged::Thinned { panes: vec![1], factor: 2 },
+    ];
+    let acts = [
+        Act::Base { offset: 1, passed: Passed { flowed: 2, forgotten: 3, last_result: place }, marks: vec![marks] },
+        Act::Waiting(bytes),
+        Act::Key { key: bytes, standing, is_due: false, state: Bytes::new(b"c") },
+    ];
+    let deeds = [
+        Deed::Add { cell, at: 1 },
+        Deed::Written { level: 1, bucket: 2, count: 3 },
+        Deed::Release { level: 1, bucket: 2 },
+        Deed::Cover(coverage.clone()),
+        Deed::Emptied { level: 1, bucket: 2, count: 3 },
+        Deed::Latest([1, 2]),
+        Deed::Bucket { level: 1, bucket: 2, slots: 3, at: 4 },
+        Deed::Piece { level: 1, slot: 2, is_changed: true, cell },
+    ];
+    let acts = acts.into_iter().chain([Room::Enough, Room::NoNewKeys, Room::None].map(did)).map(Op::Order);
+    let others =
+        [Op::Revise { id: 1, cell: Some(cell), at: 2 }, Op::Seal { before: 1 }, Op::Thin { pane: 1, factor: 2 }];
+    let mut history = crate::Outbox::default();
+    Archive::Piece(Slot { level: 1, bucket: 2, number: 3 }, Piece(cell)).send(0, &mut history);
+    Archive::Coverage(coverage).send(0, &mut history);
+    let ops = acts.chain(deeds.map(Op::History)).chain(others).map(|op| seal(&op));
+    exchanged
+        .iter()
+        .map(seal)
+        .chain([seal(&packed)])
+        .chain(ops)
+        .chain(history.iter().filter_map(|it| it.value.map(Vec::from)))
+        .collect()
+}
+
 #[test]
 fn version_1_is_written_as_it_was_released() {
     let hex = |bytes: &Vec<u8>| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>() + "\n";
-    assert_eq!(samples().iter().map(hex).collect::<String>(), include_str!("version-1.hex"));
+    assert_eq!(
+        [samples(), further_samples()].concat().iter().map(hex).collect::<String>(),
+        include_str!("version-1.hex")
+    );
 }
 
 #[test]
