@@ -49,12 +49,13 @@ fn what_cannot_be_taken_back_is_rejected_with_its_cause() {
         json!({ "op": "c", "after": { "v": "five" } }),
         json!({ "op": "u", "before": { "v": "five" }, "after": { "v": 7 } }),
         json!({ "op": "u", "before": null, "after": { "v": 6 } }),
+        json!({ "op": "d", "before": { "id": 1, "v": null, "w": null } }),
         json!({ "op": "t" }),
         json!({ "v": 1 }),
     ];
     let ran = run_on(&format!("{TOTALS}, {CHANGES}"), "in.jsonl", lines(changes));
     assert_eq!(ran.each("/result"), json!([{ "n": 2, "sum": 12 }]));
-    ran.assert_says(0, &["in.jsonl:2", "REPLICA IDENTITY FULL", "a truncate", "not a Debezium change event", "4 of 6"]);
+    ran.assert_says(0, &["in.jsonl:2", "REPLICA IDENTITY FULL", "a truncate", "not a Debezium change event", "5 of 7"]);
     for service in
         ["service: distinct, field: v", "service: window, aggregates: {m: max(v)}", "service: filter, where: v"]
     {

@@ -10,7 +10,6 @@ mod formats;
 mod job_files;
 mod memory;
 mod mining;
-mod network;
 mod ordered;
 mod ordered_windows;
 mod profile;

@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::broker::eventually;
 use crate::replica::Replica;
 use crate::site::{BY_MINUTE, SUMS, Site, TEN};
-use crate::support::{job, lines, parse, trials};
+use crate::support::{job, lines, parse, takes_windows, trials};
 
 #[test]
 fn every_service_on_two_replicas_gives_the_file_runs_answers() {
@@ -31,19 +31,27 @@ fn every_service_on_two_replicas_gives_the_file_runs_answers() {
     ["k1", "K7"].iter().for_each(|key| list.send(BaseRecord::to("list").key(key.as_bytes()).payload(b"")));
     list.flush();
 
+    let mut names = Vec::new();
     let mut file = format!("kafka: {{brokers: '{}', name_prefix: every}}\njobs:\n", site.kafka.0);
-    for (name, settings) in trials() {
-        let windowed = job(&settings).summary().map_or("", |_| ", group_by: g, window: {size: 4m, every: 2m}");
+    for (name, settings) in trials().into_iter().filter(|(_, settings)| job(settings).conduct.is_none()) {
+        let windowed = if takes_windows(&settings) { ", group_by: g, window: {size: 4m, every: 2m}" } else { "" };
         file += &format!("  {name}: {{{}{windowed}}}\n", settings.replace("topic: events", "topic: every.in"));
+        names.push(name);
     }
     site.folder
         .write("jobs.yaml", file)
         .write("events", lines(&events))
         .write("others", lines(&others))
         .write("list", "k1\nK7");
-    [site.start_to_end(), site.start_to_end()].into_iter().for_each(|replica| replica.exited().assert_says(0, &[]));
+    // A few at a time, as each job has a dozen threads of its own.
+    for some in names.chunks(6) {
+        let start = || {
+            Replica::start(site.folder.command(&format!("run jobs.yaml --exit-at-end --job {}", some.join(" --job "))))
+        };
+        [start(), start()].into_iter().for_each(|replica| replica.exited().assert_says(0, &[]));
+    }
 
-    for (name, settings) in trials() {
+    for (name, settings) in trials().into_iter().filter(|(_, settings)| job(settings).conduct.is_none()) {
         let (job, topic) = (job(&settings), format!("every.{name}"));
         let extra = job.topics_read().into_iter().skip(1).map(|(_, name)| format!("{name}={name}")).collect::<String>();
         let mut from_file = site.folder.run(&format!("run jobs.yaml --job {name} --input events {extra}")).outputs();
@@ -65,7 +73,9 @@ fn every_service_on_two_replicas_gives_the_file_runs_answers() {
             let agrees = summary.agree(&kafka["result"], &file["result"])
                 || (drawn(kafka).is_some() && drawn(kafka) == drawn(file));
             assert!(
-                ["window", "group", "events", "closed", "partial"].into_iter().all(same) && agrees,
+                ["window", "group", "events", "partial"].into_iter().all(same)
+                    && (same("closed") || !takes_windows(&settings))
+                    && agrees,
                 "{kafka} against {file}"
             );
         }

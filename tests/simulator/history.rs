@@ -22,7 +22,7 @@ pub fn match_the_history(schedule: &Schedule, cluster: &Cluster, reached: &mut R
         {
             match Archive::read(record.key.as_deref(), record.value.as_deref()).unwrap() {
                 Archive::Piece(slot, piece) => {
-                    drop(slots.insert(slot, piece.restore(job.summary().unwrap()).unwrap().events))
+                    slots.insert(slot, piece.restore(job.summary().unwrap()).unwrap().events);
                 }
                 Archive::Emptied(slot) => reached.aged_out += usize::from(slots.remove(&slot).is_some()),
                 Archive::Coverage(latest) => coverage = Some(latest),

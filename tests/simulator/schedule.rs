@@ -143,7 +143,9 @@ impl Schedule {
                 2 => Some(format!("{{\"n\":{number},").into_bytes()),
                 _ => Some(json.to_string().into_bytes()),
             };
-            self.rejects += usize::from(kind == 0 || kind == 2);
+            let readers =
+                self.job.inputs.iter().filter(|input| input.source == source && (kind == 2 || !input.is_table)).count();
+            self.rejects += if kind == 0 || kind == 2 { readers } else { 0 };
             let mut record = Record { value, ..Record::default() };
             if self.reads_results {
                 self.events.retain(|event| event.id != id || kind == 3);

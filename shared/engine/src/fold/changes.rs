@@ -6,6 +6,18 @@ use weirstat_record::{Reason, Reject, Value};
 use super::{Fold, Incoming, event_of};
 use crate::Outcome;
 
+fn no_old_row() -> Reject {
+    Reason::BadValue
+        .because("`before` lacks the old row, so that cannot be taken back; in PostgreSQL, set REPLICA IDENTITY FULL")
+}
+
+/// By default PostgreSQL logs only the primary key of a deleted row. A row of two columns may well look so.
+#[cold]
+fn is_key_alone(row: &str) -> bool {
+    let columns: serde_json::Map<_, _> = serde_json::from_str(row).unwrap_or_default();
+    columns.len() != 2 && columns.values().filter(|value| !value.is_null()).count() <= 1
+}
+
 impl Fold {
     /// Each image of the row is used or refused by itself. One that cannot be taken back could not be added either.
     pub(super) fn offer_change(
@@ -26,12 +38,8 @@ impl Fold {
             (Value::Text("c" | "r"), _, Value::Json(after)) => [None, Some(after)],
             (Value::Text("u"), Value::Json(before), Value::Json(after)) => [Some(before), Some(after)],
             (Value::Text("d"), Value::Json(before), _) => [Some(before), None],
-            (Value::Text("m"), ..) => return Ok(Outcome::Filtered),
-            (Value::Text("u" | "d"), Value::Null, _) => {
-                return Err(Reason::BadValue.because(
-                    "`before` is null, so the old row cannot be taken back; in PostgreSQL, set REPLICA IDENTITY FULL",
-                ));
-            }
+            (Value::Text("m" | "n"), ..) => return Ok(Outcome::Filtered),
+            (Value::Text("u" | "d"), Value::Null, _) => return Err(no_old_row()),
             (Value::Text("t"), ..) => {
                 return Err(Reason::BadValue.because("a truncate does not say which rows to take back"));
             }
@@ -43,6 +51,11 @@ impl Fold {
             let mut apply = || {
                 // The time may be a field of the event, such as `source.ts_ms`, as well as of the row.
                 let (record, time) = rows.read(job, input, image.as_bytes(), incoming)?;
+                let is_blank =
+                    !input.required.is_empty() && input.required.iter().all(|&slot| record.get(slot) == Value::Null);
+                if factor < 0.0 && is_blank && is_key_alone(image) {
+                    return Err(no_old_row());
+                }
                 let time = time.or_else(|reject| change_time.clone().map_err(|_| reject));
                 *seen = time.clone().ok().flatten().or(*seen);
                 for condition in &input.conditions {
@@ -59,6 +72,7 @@ impl Fold {
             };
             outcome = match (apply(), outcome) {
                 (Ok(Outcome::Filtered), Ok(earlier)) => Ok(earlier),
+                (Err(why), _) if why == no_old_row() => return Err(why),
                 (latest, _) => latest,
             };
         }
