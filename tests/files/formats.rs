@@ -9,7 +9,7 @@ use crate::support::{Folder, lines, run_on};
 
 const JOB: &str = "service: window, aggregates: {s: sum(n)}, group_by: [name], input: {topic: t, null_values: [NA]}";
 
-fn gzip(text: &str) -> Vec<u8> {
+pub fn gzip(text: &str) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(text.as_bytes()).unwrap();
     encoder.finish().unwrap()
@@ -53,14 +53,8 @@ fn what_cannot_be_read_names_its_cause() {
         ("a.csv", &b"Name,N\na,1\n"[..], 2, "did you mean `Name`?"),
         ("a.csv", b"name,n,n\na,1,2\n", 1, "two columns named `n`"),
         ("a.csv", b"name,n\ra,1\r", 1, "carriage return"),
-        ("a.csv", b"name;n\na;1,5\n", 1, "\"1,5\" is not a finite number"),
+        ("a.csv", b"name,n\na,\"1,234\"\n", 1, "set `decimal_mark`"),
         ("a.csv", b"name,n\nK\xF6ln,1\n", 1, "save the input as UTF-8"),
-        (
-            "a.json",
-            b"[\n  {\"name\": \"a\", \"n\": 1},\n  {\"name\": \"a\", \"n\": 1}\n]\n",
-            1,
-            "one object on each line",
-        ),
         ("a.csv.gz", &packed[..packed.len() - 9], 1, "cannot read a.csv.gz"),
         ("a.xlsx", b"PK", 1, "use JSON lines or CSV"),
     ] {

@@ -6,42 +6,91 @@ use std::sync::Arc;
 use weirstat_formats::Layout;
 use weirstat_record::{MAX_RECORD_BYTES, csv};
 
-use crate::header::{self, Header, MAX_TITLE_LINES, is_blank, next_row};
-use crate::{Error, Origin};
+use crate::header::{self, Expected, Header, MAX_TITLE_LINES, is_blank, next_row};
+use crate::records::{OneByOne, buffered};
+use crate::spread::{Spread, is_spread};
+use crate::unpack::Bytes;
 
 /// Small enough to stay in a core's cache while it is parsed.
-const BLOCK_BYTES: usize = 256 << 10;
+pub const BLOCK_BYTES: usize = 256 << 10;
+
+pub trait Cut: Send {
+    /// The next block, in the memory of `spare` where that suits.
+    fn cut(&mut self, spare: Vec<u8>) -> io::Result<Option<Block>>;
+}
 
 pub struct Block {
     pub feed: u32,
-    pub header: Option<Arc<Header>>,
-    first_line: i64,
-    /// The records are its first `length` bytes. The rest is kept so that it need not be zeroed again.
+    /// What lies past the records is kept so that it need not be zeroed again.
     pub buffer: Vec<u8>,
-    length: usize,
-    /// The separator, if a quoted cell may span lines.
-    quoting: Option<u8>,
+    contents: Contents,
+}
+
+enum Contents {
+    Lines {
+        kind: Lines,
+        first: i64,
+        length: usize,
+        /// The separator, if a quoted cell may span lines.
+        quoting: Option<u8>,
+    },
+    /// The line or number of each record, and where it ends.
+    Records(Layout, Vec<(i64, usize)>),
+}
+
+#[derive(Clone)]
+enum Lines {
+    Json,
+    Text,
+    Csv(Arc<Header>),
+}
+
+impl Lines {
+    fn header(&self) -> Option<&Header> {
+        if let Self::Csv(header) = self { Some(header) } else { None }
+    }
 }
 
 impl Block {
-    pub fn layout(&self) -> Layout {
-        self.header.as_ref().map_or(Layout::Json, |header| Layout::Csv(header.table.clone()))
+    pub fn of_records(feed: u32, layout: Layout, buffer: Vec<u8>, ends: Vec<(i64, usize)>) -> Self {
+        Self { feed, buffer, contents: Contents::Records(layout, ends) }
     }
 
-    /// Visits each record with its line number.
+    pub fn layout(&self) -> Layout {
+        match &self.contents {
+            Contents::Lines { kind: Lines::Json, .. } => Layout::Json,
+            Contents::Lines { kind: Lines::Text, .. } => Layout::Text,
+            Contents::Lines { kind: Lines::Csv(header), .. } => Layout::Csv(header.table.clone()),
+            Contents::Records(layout, _) => layout.clone(),
+        }
+    }
+
+    /// Visits each record with its line number. In a binary file, that is its own number.
     #[inline]
     pub fn for_each(&self, mut visit: impl FnMut(i64, &[u8])) {
-        let (mut rest, mut line) = (&self.buffer[..self.length], self.first_line);
-        let separator = self.header.as_ref().map(|header| header.table.separator);
+        let (header, mut line, length, quoting, ends) = match &self.contents {
+            Contents::Lines { kind, first, length, quoting } => (kind.header(), *first, *length, *quoting, &[][..]),
+            Contents::Records(_, ends) => (None, 0, 0, None, &ends[..]),
+        };
+        let (mut rest, mut ends, mut start) = (&self.buffer[..length], ends.iter(), 0);
+        let separator = header.map(|header| header.table.separator);
         // Files that were joined end to end repeat their header. But a lone column's name may be one of its values.
-        let header = self.header.as_ref().filter(|header| header.table.columns.len() > 1).map(|header| &*header.row);
-        while !rest.is_empty() {
-            let (row, length) = next_row(rest, self.quoting);
-            if !is_blank(row, separator) && header != Some(row) {
-                visit(line, row);
-            }
-            line += if self.quoting.is_some() { count_lines(&rest[..length]) } else { 1 };
-            rest = &rest[length..];
+        let header = header.filter(|header| header.table.columns.len() > 1).map(|header| &*header.row);
+        // There is one call of `visit`, so that it is inlined.
+        loop {
+            let (place, record) = if !rest.is_empty() {
+                let ((row, length), place) = (next_row(rest, quoting), line);
+                line += if quoting.is_some() { count_lines(&rest[..length]) } else { 1 };
+                rest = &rest[length..];
+                if is_blank(row, separator) || header.is_some_and(|header| header::repeats(header, row)) {
+                    continue;
+                }
+                (place, row)
+            } else {
+                let Some(&(place, end)) = ends.next() else { return };
+                (place, &self.buffer[std::mem::replace(&mut start, end)..end])
+            };
+            visit(place, record);
         }
     }
 }
@@ -50,11 +99,11 @@ fn count_lines(bytes: &[u8]) -> i64 {
     memchr::memchr_iter(b'\n', bytes).count() as i64
 }
 
+/// A file with a record on each line.
 pub struct Blocks {
     feed: u32,
-    name: String,
-    file: Box<dyn Read + Send>,
-    header: Option<Arc<Header>>,
+    file: Bytes,
+    kind: Lines,
     /// What has been read and not handed out is its first `filled` bytes, which start at `line`.
     buffer: Vec<u8>,
     filled: usize,
@@ -63,45 +112,53 @@ pub struct Blocks {
 }
 
 impl Blocks {
-    /// With `columns`, it is CSV whose header should hold those.
-    pub fn open(feed: u32, origin: Origin, columns: Option<&[String]>) -> Result<Self, Error> {
-        let name = origin.name();
-        let file = origin.open().map_err(|error| Error::Input(format!("cannot read {name}: {error}")))?;
-        let mut blocks = Self { feed, name, file, header: None, buffer: Vec::new(), filled: 0, line: 1, ended: false };
-        match blocks.begin(columns) {
-            Ok(None) => Ok(blocks),
-            Ok(Some(fault)) => Err(blocks.error(fault)),
-            Err(error) => Err(blocks.error(error)),
-        }
+    pub fn text(feed: u32, file: Bytes) -> Self {
+        Self { feed, file, kind: Lines::Text, buffer: Vec::new(), filled: 0, line: 1, ended: false }
     }
 
-    fn error(&self, why: impl std::fmt::Display) -> Error {
-        Error::Input(format!("cannot read {}: {why}", self.name))
-    }
-
-    /// Finds and passes the header. Gives what is wrong with the file, if anything is.
-    fn begin(&mut self, columns: Option<&[String]>) -> io::Result<Option<String>> {
-        self.fill()?;
-        let Some(wanted) = columns else { return Ok(header::json_fault(&self.buffer[..self.filled])) };
+    pub fn json(feed: u32, file: Bytes) -> io::Result<Box<dyn Cut>> {
+        let mut blocks = Self { kind: Lines::Json, ..Self::text(feed, file) };
         loop {
-            let is_all = self.ended || self.filled > BLOCK_BYTES;
-            let whole_lines = if is_all {
-                self.filled
-            } else {
-                memchr::memrchr(b'\n', &self.buffer[..self.filled]).map_or(0, |at| at + 1)
-            };
-            let start = &self.buffer[..whole_lines];
+            blocks.fill()?;
+            match is_spread(&blocks.buffer[..blocks.filled]) {
+                Some(true) => break,
+                None if !blocks.ended && blocks.filled <= BLOCK_BYTES => {}
+                _ => return Ok(Box::new(blocks)),
+            }
+        }
+        blocks.buffer.truncate(blocks.filled);
+        let records = Spread::new(buffered(Box::new(io::Cursor::new(blocks.buffer).chain(blocks.file))));
+        Ok(Box::new(OneByOne { feed, layout: Layout::Json, records }))
+    }
+
+    /// CSV whose columns the job names.
+    pub fn headless(feed: u32, file: Bytes, table: csv::Table) -> Self {
+        Self { kind: Lines::Csv(Arc::new(Header::given(table))), ..Self::text(feed, file) }
+    }
+
+    /// Finds and passes the header. Unless it `is_live`, it reads on to see how numbers are written.
+    pub fn csv(feed: u32, file: Bytes, expected: &Expected, is_live: bool) -> io::Result<Self> {
+        let mut blocks = Self::text(feed, file);
+        loop {
+            blocks.fill()?;
+            let is_all = blocks.ended || blocks.filled >= BLOCK_BYTES;
+            let read = &blocks.buffer[..blocks.filled];
+            let whole_lines = memchr::memrchr(b'\n', read).filter(|_| !blocks.ended).map(|at| at + 1);
+            let start = &read[..whole_lines.unwrap_or(if is_all { read.len() } else { 0 })];
+            if !is_all && !is_live {
+                continue;
+            }
             let is_enough = is_all || count_lines(start) > MAX_TITLE_LINES as i64;
-            match header::find(start, wanted) {
-                Some(header) if header.has_wanted || is_enough => {
-                    let fault = header::csv_fault(&header, wanted);
-                    self.take(header.end, Vec::new());
-                    self.header = Some(Arc::new(header));
-                    return Ok(fault);
+            match header::find(start, expected) {
+                Some(mut header) if is_enough || (header.has_wanted && header.end < start.len()) => {
+                    header::fault(&header, &expected.names).map_or(Ok(()), |why| Err(io::Error::other(why)))?;
+                    header.survey(&start[header.end..], expected);
+                    blocks.take(header.end, Vec::new());
+                    return Ok(Self { kind: Lines::Csv(Arc::new(header)), ..blocks });
                 }
-                None if self.ended => return Ok(None),
-                None if is_all => drop(self.take(whole_lines, Vec::new())),
-                _ => self.fill()?,
+                None if blocks.ended => return Ok(Self { filled: 0, ..blocks }),
+                None if is_all => drop(blocks.take(start.len(), Vec::new())),
+                _ => {}
             }
         }
     }
@@ -127,21 +184,15 @@ impl Blocks {
             spare = vec![0; rest.len()];
         }
         spare[..rest.len()].copy_from_slice(rest);
-        let (quoting, first_line) = (self.quoting(length), self.line);
+        let (quoting, first) = (self.quoting(length), self.line);
         self.line += count_lines(&self.buffer[..length]);
         self.filled -= length;
-        Block {
-            feed: self.feed,
-            header: self.header.clone(),
-            first_line,
-            buffer: std::mem::replace(&mut self.buffer, spare),
-            length,
-            quoting,
-        }
+        let contents = Contents::Lines { kind: self.kind.clone(), first, length, quoting };
+        Block { feed: self.feed, buffer: std::mem::replace(&mut self.buffer, spare), contents }
     }
 
     fn quoting(&self, length: usize) -> Option<u8> {
-        let separator = self.header.as_ref()?.table.separator;
+        let separator = self.kind.header()?.table.separator;
         memchr::memchr(b'"', &self.buffer[..length]).map(|_| separator)
     }
 
@@ -155,11 +206,7 @@ impl Blocks {
         ends.last().unwrap_or(0)
     }
 
-    pub fn next(&mut self, spare: Vec<u8>) -> Result<Option<Block>, Error> {
-        self.cut(spare).map_err(|error| self.error(format_args!("after line {}: {error}", self.line - 1)))
-    }
-
-    fn cut(&mut self, spare: Vec<u8>) -> io::Result<Option<Block>> {
+    fn next(&mut self, spare: Vec<u8>) -> io::Result<Option<Block>> {
         loop {
             let whole = if self.ended { self.filled } else { self.whole() };
             if whole > 0 || self.ended {
@@ -184,5 +231,11 @@ impl Blocks {
             }
             self.fill()?;
         }
+    }
+}
+
+impl Cut for Blocks {
+    fn cut(&mut self, spare: Vec<u8>) -> io::Result<Option<Block>> {
+        self.next(spare).map_err(|error| io::Error::other(format!("after line {}: {error}", self.line - 1)))
     }
 }

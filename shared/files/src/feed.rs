@@ -1,16 +1,20 @@
 //! Opens files, one after another.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use weirstat_formats::{Layout, TEXT_FIELD};
 use weirstat_job::Job;
 use weirstat_job::input::Format;
 
 use crate::Error;
-use crate::blocks::{Block, Blocks};
+use crate::blocks::{Block, Blocks, Cut};
+use crate::container::{self, Container};
+use crate::header::Expected;
+use crate::progress::Progress;
+use crate::records::{Delimited, OneByOne, buffered};
 
 pub enum Origin {
     Path(PathBuf),
@@ -32,32 +36,6 @@ impl Origin {
             Self::Stream(_, name) => name.clone(),
         }
     }
-
-    fn format(&self) -> Format {
-        let name = self.name().to_lowercase();
-        let is_table = [".csv", ".tsv"].iter().any(|ending| name.trim_end_matches(".gz").ends_with(ending));
-        if is_table { Format::Csv } else { Format::Json }
-    }
-
-    pub(crate) fn open(self) -> io::Result<Box<dyn Read + Send>> {
-        let bytes: Box<dyn Read + Send> = match self {
-            Self::Path(path) => match extension(&path).as_str() {
-                "gz" => Box::new(flate2::read::MultiGzDecoder::new(File::open(path)?)),
-                kind @ ("zst" | "zip" | "bz2" | "xz" | "xlsx" | "xls" | "parquet" | "avro") => {
-                    return Err(io::Error::other(format!(
-                        ".{kind} files cannot be read; use JSON lines or CSV, gzipped or not"
-                    )));
-                }
-                _ => Box::new(File::open(path)?),
-            },
-            Self::Stream(stream, _) => stream,
-        };
-        Ok(Box::new(encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
-    }
-}
-
-fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 /// An `--input`. Its place among them is the partition that its records are said to come from.
@@ -74,35 +52,97 @@ pub type Reader = (usize, usize);
 pub struct Chain {
     pub readers: Vec<Reader>,
     format: Option<Format>,
-    /// The names that a CSV header is expected to hold.
-    wanted: Vec<String>,
+    /// How its topic would be written.
+    layout: Layout,
+    expected: Expected,
     waiting: VecDeque<(u32, Origin)>,
-    open: Option<Blocks>,
+    /// With its name.
+    open: Option<(Box<dyn Cut>, String)>,
+    progress: Option<Arc<Progress>>,
 }
 
 impl Chain {
     pub fn new(readers: Vec<Reader>, jobs: &[Arc<Job>]) -> Self {
-        let format = readers.iter().find_map(|&(job, source)| jobs[job].sources[source].format);
-        let wanted =
-            readers.iter().flat_map(|(job, _)| jobs[*job].fields.paths()).map(|path| path.column_name()).collect();
-        Self { readers, format, wanted, waiting: VecDeque::new(), open: None }
+        let sources = || readers.iter().map(|&(job, source)| &jobs[job].sources[source]);
+        let paths = readers.iter().flat_map(|(job, _)| jobs[*job].fields.paths());
+        let expected = Expected {
+            names: paths.map(|path| path.column_name()).collect(),
+            separator: sources().find_map(|source| source.separator),
+            decimal_mark: sources().find_map(|source| source.decimal_mark),
+        };
+        let layout = sources().map(|source| source.layout.clone()).find(|layout| !matches!(layout, Layout::Json));
+        let (format, layout) = (sources().find_map(|source| source.format), layout.unwrap_or(Layout::Json));
+        let (waiting, progress) = (VecDeque::new(), Progress::shared());
+        Self { readers, format, layout, expected, waiting, open: None, progress }
     }
 
     pub fn push(&mut self, feed: u32, origin: Origin) {
+        self.progress.take_if(|_| origin.is_stream());
+        if let (Origin::Path(path), Some(progress)) = (&origin, &self.progress) {
+            progress.expect(path.metadata().map_or(0, |file| file.len()));
+        }
         self.waiting.push_back((feed, origin));
     }
 
     pub fn next(&mut self, spare: Vec<u8>) -> Result<Option<Block>, Error> {
+        let unreadable = |name: &str, why: io::Error| Error::Input(format!("cannot read {name}: {why}"));
         let mut spare = Some(spare);
+        self.progress.iter().for_each(|progress| progress.show_if_slow());
         loop {
-            if let Some(blocks) = &mut self.open
-                && let Some(block) = blocks.next(spare.take().unwrap_or_default())?
+            if let Some((file, name)) = &mut self.open
+                && let Some(block) = file.cut(spare.take().unwrap_or_default()).map_err(|why| unreadable(name, why))?
             {
                 return Ok(Some(block));
             }
-            let Some((feed, origin)) = self.waiting.pop_front() else { return Ok(None) };
-            let is_csv = self.format.unwrap_or_else(|| origin.format()) == Format::Csv;
-            self.open = Some(Blocks::open(feed, origin, is_csv.then_some(&self.wanted))?);
+            let Some((feed, origin)) = self.waiting.pop_front() else {
+                (self.open, self.progress) = (None, None);
+                return Ok(None);
+            };
+            let name = origin.name();
+            self.open = Some((self.begin(feed, origin).map_err(|why| unreadable(&name, why))?, name));
+        }
+    }
+
+    fn begin(&self, feed: u32, origin: Origin) -> io::Result<Box<dyn Cut>> {
+        let (extension, is_live) = (origin.extension(), origin.is_stream());
+        let opened = origin.unpack(self.progress.as_deref())?;
+        if opened.magic == container::MAGIC {
+            let records = Container::open(buffered(opened.bytes))?;
+            return Ok(Box::new(OneByOne { feed, layout: Layout::Bare(Arc::clone(&records.schema)), records }));
+        }
+        Ok(match (self.format_of(&extension, &opened.magic), self.layout.clone()) {
+            (Format::Json, _) => Blocks::json(feed, opened.text())?,
+            (Format::Text, _) => Box::new(Blocks::text(feed, opened.text())),
+            (Format::Csv, Layout::Csv(table)) => Box::new(Blocks::headless(feed, opened.text(), table)),
+            (Format::Csv, _) => Box::new(Blocks::csv(feed, opened.text(), &self.expected, is_live)?),
+            (Format::Protobuf, layout @ (Layout::Schema(_) | Layout::Registry(_))) => {
+                Box::new(OneByOne { feed, layout, records: Delimited { file: buffered(opened.bytes), count: 0 } })
+            }
+            (Format::Protobuf, _) => {
+                return Err(io::Error::other("Protobuf needs a .proto file; set the input's `schema`"));
+            }
+            (Format::Avro, _) => {
+                return Err(io::Error::other("it is not an Avro container file, which begins with `Obj`"));
+            }
+        })
+    }
+
+    /// The job for a binary topic can be tried on a sample in JSON or CSV, so there a file's name comes first.
+    fn format_of(&self, extension: &str, magic: &[u8]) -> Format {
+        let is_json = magic.trim_ascii_start().starts_with(b"{\"");
+        let wants_lines = !self.expected.names.is_empty() && self.expected.names.iter().all(|name| name == TEXT_FIELD);
+        match (self.format, extension, &self.layout) {
+            (Some(format @ (Format::Json | Format::Csv | Format::Text)), ..) => format,
+            (_, "json" | "jsonl" | "ndjson", _) => Format::Json,
+            (_, "csv" | "tsv", _) | (_, _, Layout::Csv(_)) => Format::Csv,
+            (Some(format), ..) => format,
+            (_, "avro", _) => Format::Avro,
+            (_, "pb" | "binpb" | "protobuf", _) => Format::Protobuf,
+            _ if is_json => Format::Json,
+            (_, _, Layout::Schema(schema)) if !schema.is_avro() => Format::Protobuf,
+            (_, "txt" | "log", _) if wants_lines => Format::Text,
+            _ if self.expected.separator.is_some() || self.expected.decimal_mark.is_some() => Format::Csv,
+            _ => Format::Json,
         }
     }
 }

@@ -2,11 +2,22 @@
 
 use std::cmp::Reverse;
 
-use weirstat_record::csv::{self, Table};
+use weirstat_record::csv::{self, DecimalMark, Table};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How far down a header is looked for.
 pub const MAX_TITLE_LINES: usize = 50;
+
+/// How many rows show how numbers are written.
+const SURVEYED_ROWS: usize = 1000;
+
+/// What the jobs say of a CSV file.
+pub struct Expected {
+    /// The names that its header should hold.
+    pub names: Vec<String>,
+    pub separator: Option<u8>,
+    pub decimal_mark: Option<DecimalMark>,
+}
 
 pub struct Header {
     pub table: Table,
@@ -14,6 +25,42 @@ pub struct Header {
     pub row: Vec<u8>,
     pub end: usize,
     pub has_wanted: bool,
+}
+
+impl Header {
+    /// For a file that needs none. If it has one all the same, that is passed as a repeat.
+    pub fn given(table: Table) -> Self {
+        let row = table.columns.iter().map(String::as_bytes).collect::<Vec<_>>().join(&table.separator);
+        Self { table, row, end: 0, has_wanted: true }
+    }
+
+    pub fn survey(&mut self, mut rest: &[u8], expected: &Expected) {
+        let separator = Some(self.table.separator);
+        let rows = std::iter::from_fn(|| {
+            let (row, length) = (!rest.is_empty()).then(|| next_row(rest, separator))?;
+            rest = &rest[length..];
+            Some(row)
+        });
+        let rows = rows.filter(|row| !repeats(&self.row, row)).filter_map(|row| str::from_utf8(row).ok());
+        self.table.survey(rows.take(SURVEYED_ROWS), expected.decimal_mark);
+    }
+}
+
+/// A file that was joined on brings its byte-order mark along.
+#[inline]
+pub fn repeats(header: &[u8], row: &[u8]) -> bool {
+    header == row || (row.len() == header.len() + 3 && row.strip_prefix("\u{FEFF}".as_bytes()) == Some(header))
+}
+
+/// The separator that Excel's first line names, as in `sep=;`, and that line's length.
+fn declared_separator(start: &[u8]) -> Option<(u8, usize)> {
+    let (line, length) = next_row(start, None);
+    match line.strip_prefix(b"\"").unwrap_or(line).split_first_chunk::<5>()? {
+        ([name @ .., separator], _) if name.eq_ignore_ascii_case(b"sep=") && separator.is_ascii() => {
+            Some((*separator, length))
+        }
+        _ => None,
+    }
 }
 
 struct Row<'a> {
@@ -25,8 +72,8 @@ struct Row<'a> {
     follows_blank: bool,
 }
 
-fn first_rows(start: &[u8], separator: u8) -> Vec<Row<'_>> {
-    let (mut rows, mut end, mut follows_blank) = (Vec::new(), 0, false);
+fn first_rows(start: &[u8], mut end: usize, separator: u8) -> Vec<Row<'_>> {
+    let (mut rows, mut follows_blank) = (Vec::new(), false);
     while end < start.len() && rows.len() < MAX_TITLE_LINES {
         let (bytes, length) = next_row(&start[end..], Some(separator));
         let cells = csv::cells(&String::from_utf8_lossy(bytes), separator);
@@ -41,10 +88,11 @@ fn first_rows(start: &[u8], separator: u8) -> Vec<Row<'_>> {
 
 /// Picks the line and the separator that give most of the `wanted` names. Lines above it are dropped, so they must look
 /// like titles and not like rows: be narrower, or set apart by an empty line.
-pub fn find(start: &[u8], wanted: &[String]) -> Option<Header> {
-    let mut best = None;
-    for separator in SEPARATORS {
-        let rows = first_rows(start, separator);
+pub fn find(start: &[u8], expected: &Expected) -> Option<Header> {
+    let (mut best, wanted, declared) = (None, &expected.names, declared_separator(start));
+    let known = expected.separator.or(declared.map(|(separator, _)| separator));
+    for &separator in if known.is_some() { known.as_slice() } else { &SEPARATORS } {
+        let rows = first_rows(start, declared.map_or(0, |(_, length)| length), separator);
         let is_table = 2 * rows.iter().filter(|row| row.width > 1).count() >= rows.len();
         for (index, row) in rows.iter().enumerate() {
             let found =
@@ -66,25 +114,13 @@ pub fn find(start: &[u8], wanted: &[String]) -> Option<Header> {
 }
 
 /// What makes a table unreadable, or its meaning uncertain.
-pub fn csv_fault(header: &Header, wanted: &[String]) -> Option<String> {
+pub fn fault(header: &Header, wanted: &[String]) -> Option<String> {
     let columns = &header.table.columns;
     if header.row.contains(&b'\r') && !header.row.contains(&b'\n') {
         return Some("its lines end in a carriage return alone; save it with LF or CRLF line endings".to_owned());
     }
     let twice = wanted.iter().find(|name| columns.iter().filter(|column| column == name).count() > 1)?;
     Some(format!("its header has two columns named `{twice}`"))
-}
-
-/// JSON that is spread over lines would have a few of them taken for records, and the rest rejected.
-pub fn json_fault(start: &[u8]) -> Option<String> {
-    let mut lines = start.trim_ascii_start().split(|&byte| byte == b'\n');
-    let (first, second) = (lines.next()?.trim_ascii_end(), lines.next().unwrap_or_default());
-    let is_spread = first == b"["
-        || (first.starts_with(b"[{") && first.ends_with(b","))
-        || (first == b"{" && second.first()? <= &b' ');
-    is_spread.then(|| {
-        "it is an array or indented JSON; put one object on each line, as `jq -c '.[]'` or `jq -c .` does".to_owned()
-    })
 }
 
 /// The first row without its line ending, and its length with it. With a separator, quoted cells may span lines.

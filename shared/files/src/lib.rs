@@ -2,15 +2,20 @@
 
 mod batch;
 mod blocks;
+mod container;
 mod feed;
 mod header;
 mod list;
 mod merges;
 mod pipeline;
+mod progress;
 mod reach;
+mod records;
 mod routes;
 mod spill;
+mod spread;
 mod stream;
+mod unpack;
 
 use std::fmt;
 use std::io;

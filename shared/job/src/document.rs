@@ -103,7 +103,9 @@ impl Document {
             let (text, mut path, mut place) = (value.to_string(), Vec::new(), &mut self.settings);
             let is_property = dotted.starts_with("kafka.propert");
             for word in dotted.splitn(if is_property { 3 } else { MAX_DEPTH }, '.') {
-                if !place.is_object() {
+                if place.is_string() && path.last().is_some_and(|name| name == "registry") {
+                    *place = serde_json::json!({ "url": place.take() });
+                } else if !place.is_object() {
                     *place = Map::new().into();
                 }
                 let is_it = |key: &&String| key.replace('-', "_").eq_ignore_ascii_case(word);
@@ -113,7 +115,9 @@ impl Document {
                 self.origins.entry(path.clone()).or_insert_with(|| Origin::Variable(variable.clone()));
                 place = &mut place[&path[path.len() - 1]];
             }
-            let typed = Self::parse(&text).ok().filter(|_| !dotted.starts_with("kafka."));
+            // A secret is text, whatever YAML would make of it.
+            let is_text = dotted.starts_with("kafka.") || dotted.contains(".registry.") || dotted == "http.token";
+            let typed = Self::parse(&text).ok().filter(|_| !is_text);
             *place = typed.map_or(text.into(), |document| document.settings);
             self.origins.retain(|known, _| !known.starts_with(&path));
             self.origins.insert(path, Origin::Variable(variable));

@@ -1,15 +1,21 @@
 //! What a job reads: the settings, and what they compile to.
 
-use std::path::Path;
+mod encoding;
+
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use weirstat_formats::Layout;
+use weirstat_record::csv::DecimalMark;
 use weirstat_record::time::{self, Unit};
 use weirstat_service::{Builder, Columns, Expr, NamedInput, Problem, Sql, Within};
 
 use crate::compile::check_topic;
 use crate::settings::Common;
 use crate::units::{Scalar, Zone};
+pub use encoding::{Format, Registry};
+use encoding::{RegistryOrUrl, TimeFormat};
 
 /// What a job reads.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -26,9 +32,30 @@ pub(crate) struct Settings {
     /// The zone of a time that names none.
     #[serde(default)]
     pub time_zone: Zone,
-    /// How records are written. By default a file's extension decides. A topic is always `json`.
+    /// A strftime pattern, such as `'%d/%m/%Y %H:%M'`, for times whose spelling leaves doubt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_format: Option<TimeFormat>,
+    /// How records are written. By default a file's extension, `schema`, `registry` or `columns` decides, else `json`.
     #[serde(skip_serializing)]
     pub format: Option<Format>,
+    /// The Avro (`.avsc`) or Protobuf (`.proto`) schema that wrote the records, relative to the job file.
+    #[serde(skip_serializing)]
+    pub schema: Option<PathBuf>,
+    /// Which message of a Protobuf `schema` the records are, if neither it nor their framing tells.
+    #[serde(skip_serializing)]
+    pub message: Option<String>,
+    /// The schema registry that knows each record's schema: its URL, or its settings.
+    #[serde(skip_serializing)]
+    pub registry: Option<RegistryOrUrl>,
+    /// The names of the columns of CSV that has no header, as on a topic.
+    #[serde(default, skip_serializing)]
+    pub columns: Vec<Scalar>,
+    /// What parts the cells of CSV: a character, or `tab`. By default the header shows it; with `columns`, a comma.
+    #[serde(skip_serializing)]
+    pub separator: Option<String>,
+    /// What marks the decimals of numbers in CSV. By default a file's first rows show it.
+    #[serde(skip_serializing)]
+    pub decimal_mark: Option<DecimalMark>,
     /// Values that mean null, such as `[NA]`.
     #[serde(default)]
     pub null_values: Vec<Scalar>,
@@ -64,13 +91,6 @@ pub(crate) struct Settings {
     pub punctuation: Option<Sql>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    Json,
-    Csv,
-}
-
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Start {
@@ -96,7 +116,13 @@ pub enum Changes {
 /// A topic that one or more of a job's inputs read.
 pub struct Source {
     pub topic: String,
+    /// If the job says. A file may be in another than the topic is.
     pub format: Option<Format>,
+    /// How the topic's records are written.
+    pub layout: Layout,
+    pub registry: Option<Registry>,
+    pub separator: Option<u8>,
+    pub decimal_mark: Option<DecimalMark>,
     pub start: Start,
     pub on_gap: OnGap,
 }
@@ -119,15 +145,40 @@ pub struct Input {
 }
 
 impl Source {
+    /// `encoding` is the one among the topic's inputs that says how it is written.
+    fn new(input: &Settings, encoding: &Settings, folder: &Path) -> Result<Self, Problem> {
+        let registry = encoding.registry.as_ref().map(|registry| registry.resolve(folder)).transpose();
+        Ok(Self {
+            topic: input.topic.clone(),
+            format: encoding.format,
+            layout: encoding.layout(folder)?,
+            registry: registry.map_err(|problem| problem.under("registry"))?,
+            separator: encoding.separator()?,
+            decimal_mark: encoding.decimal_mark,
+            start: input.start,
+            on_gap: input.on_gap,
+        })
+    }
+
     pub fn unfit_for_kafka(&self) -> Option<String> {
-        (self.format == Some(Format::Csv))
-            .then(|| "has `format: csv`, which needs a file with a header; a topic must hold JSON".to_owned())
+        let why = match (self.format, &self.layout) {
+            (Some(Format::Csv), Layout::Json) => "has `format: csv`, and a topic has no header; name its `columns`",
+            (Some(Format::Avro), Layout::Json) if self.registry.is_none() => {
+                "has `format: avro`, which on a topic needs a `schema` file or a `registry`"
+            }
+            _ => return None,
+        };
+        Some(why.to_owned())
     }
 }
 
 impl Settings {
     pub fn clock(&self) -> time::Parser {
-        time::Parser::new(self.time_unit, self.time_zone.0.clone())
+        let clock = time::Parser::new(self.time_unit, self.time_zone.0.clone());
+        match &self.time_format {
+            Some(TimeFormat(pattern)) => clock.with_pattern(pattern).expect("it was checked when it was read"),
+            None => clock,
+        }
     }
 }
 
@@ -158,7 +209,7 @@ pub(crate) fn compile(
     declared: &[(String, &Settings)],
     condition: Option<&Sql>,
     builder: &mut Builder,
-    _folder: &Path,
+    folder: &Path,
 ) -> Result<(Vec<Source>, Vec<Input>), Problem> {
     let condition = builder.optional("where", condition)?;
     let (mut sources, mut inputs) = (Vec::<Source>::new(), Vec::new());
@@ -166,8 +217,10 @@ pub(crate) fn compile(
         check_topic(&format!("{place}.topic"), &input.topic)?;
         let source = sources.iter().position(|source| source.topic == input.topic).unwrap_or(sources.len());
         if source == sources.len() {
-            let (format, start, on_gap) = (input.format, input.start, input.on_gap);
-            sources.push(Source { topic: input.topic.clone(), format, start, on_gap });
+            let same_topic = |(_, other): &&(String, &Settings)| other.topic == input.topic && other.says_encoding();
+            let (place, encoding) = declared.iter().find(same_topic).unwrap_or(&declared[index]);
+            let source = Source::new(input, encoding, folder);
+            sources.push(source.map_err(|problem| place.rsplit('.').fold(problem, Problem::under))?);
         }
         let mut own = |name, sql| builder.for_input(index, |builder| builder.optional(&format!("{place}.{name}"), sql));
         let (time, own_condition) = (own("time", input.time.as_ref())?, own("where", input.condition.as_ref())?);

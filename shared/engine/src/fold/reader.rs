@@ -1,6 +1,6 @@
 //! Reads one input's records: their fields, their time, and which fields never appear.
 
-use weirstat_formats::Layout;
+use weirstat_formats::{Decoder, Layout};
 use weirstat_job::{Input, Job};
 use weirstat_record::time::{self, HOUR, Time};
 use weirstat_record::{Reason, Record, Reject, csv, excerpt, json};
@@ -11,9 +11,29 @@ use crate::headers;
 /// A record's time, if it has one, or what is wrong with it.
 type Timing = Result<Option<Time>, Reject>;
 
+#[repr(u8)]
+#[expect(clippy::large_enum_variant, reason = "there is one for each input, and a box would cost every record")]
+enum Format {
+    Json(json::Reader),
+    Csv(csv::Reader),
+    Other(Decoder),
+}
+
+impl Format {
+    fn new(job: &Job, input: &Input, layout: &Layout) -> Self {
+        let (fields, null_values) = (&job.fields, &input.null_values);
+        match (layout, Decoder::new(layout, fields, null_values)) {
+            (_, Some(decoder)) => Self::Other(decoder),
+            (Layout::Csv(table), _) => {
+                Self::Csv(csv::Reader::new(fields, csv::Table { null_values: null_values.clone(), ..table.clone() }))
+            }
+            _ => Self::Json(json::Reader::new(fields, null_values)),
+        }
+    }
+}
+
 pub struct Reader {
-    json: json::Reader,
-    csv: Option<csv::Reader>,
+    format: Format,
     clock: time::Parser,
     pub sightings: Sightings,
 }
@@ -21,18 +41,16 @@ pub struct Reader {
 impl Reader {
     pub fn new(job: &Job, input: &Input) -> Self {
         let sightings = Sightings { unseen: input.required.clone(), records: 0, names: Vec::new() };
-        Self {
-            json: json::Reader::new(&job.fields, &input.null_values),
-            csv: None,
-            clock: input.time_parser.clone(),
-            sightings,
-        }
+        let format = Format::new(job, input, &job.sources[input.source].layout);
+        Self { format, clock: input.time_parser.clone(), sightings }
     }
 
+    /// With `None`, it reads records as its topic writes them.
     pub fn read_as(&mut self, job: &Job, input: &Input, layout: Option<&Layout>) {
-        let table = if let Some(Layout::Csv(table)) = layout { Some(table) } else { None };
-        let table = table.map(|table| csv::Table { null_values: input.null_values.clone(), ..table.clone() });
-        self.csv = table.map(|table| csv::Reader::new(&job.fields, table));
+        let layout = layout.unwrap_or(&job.sources[input.source].layout);
+        if !matches!((layout, &self.format), (Layout::Json, Format::Json(_))) {
+            self.format = Format::new(job, input, layout);
+        }
     }
 
     #[inline]
@@ -43,9 +61,10 @@ impl Reader {
         bytes: &'a [u8],
         incoming: &Incoming<'a>,
     ) -> Result<(Record<'a>, Timing), Reject> {
-        let mut record = match &mut self.csv {
-            Some(csv) => csv.read(bytes)?,
-            None => self.json.read(bytes, incoming.envelope)?,
+        let mut record = match &mut self.format {
+            Format::Json(json) => json.read(bytes, incoming.envelope)?,
+            Format::Csv(csv) => csv.read(bytes, incoming.envelope)?,
+            Format::Other(decoder) => decoder.read(bytes, incoming.envelope)?,
         };
         (record.clock, record.input) = (Some(&input.time_parser), input.name.as_deref());
         if !self.sightings.unseen.is_empty() {
@@ -53,7 +72,10 @@ impl Reader {
         }
         let timing = match &input.time {
             Some(field) => {
-                let nearby = field.plain_text(&record).and_then(|text| self.clock.parse_nearby(text));
+                let nearby = match field.plain_text(&record) {
+                    Some(text) => self.clock.parse_nearby(text),
+                    None => field.field().and_then(|slot| record.instant(slot)),
+                };
                 let time =
                     nearby.map_or_else(|| self.clock.parse_and_remember(field.value(&record)?, record.arena), Ok);
                 time.and_then(|time| not_ahead(time, incoming.now))

@@ -6,7 +6,7 @@ use bumpalo::Bump;
 use wide::u8x16;
 
 use crate::record::{Kind, Slot, Whole, as_text, within_limit};
-use crate::{Fields, NoEnvelope, Reason, Record, Reject, Value, json};
+use crate::{Envelope, Fields, Reason, Record, Reject, Value, json};
 pub(crate) use decimals::is_ambiguous;
 pub use decimals::{DecimalMark, Numerals};
 
@@ -204,7 +204,9 @@ impl Reader {
     }
 
     #[inline]
-    pub fn read<'a>(&'a mut self, row: &'a [u8]) -> Result<Record<'a>, Reject> {
+    pub fn read<'a>(&'a mut self, row: &'a [u8], envelope: &'a dyn Envelope) -> Result<Record<'a>, Reject> {
+        // A message on a topic may keep its line ending.
+        let row = if let [row @ .., b'\n'] = row { row.strip_suffix(b"\r").unwrap_or(row) } else { row };
         let text = as_text(within_limit(row)?)?;
         let Cells { table, ends, .. } = &mut self.cells;
         if !cell_ends(row, table.separator, ends) {
@@ -224,6 +226,6 @@ impl Reader {
         }
         self.arena.reset();
         let (unescaped, slots, whole, arena) = (&self.unescaped, &self.slots, Whole::Csv(&self.cells), &self.arena);
-        Ok(Record { text, unescaped, slots, whole, arena, envelope: &NoEnvelope, clock: None, input: None })
+        Ok(Record { text, unescaped, slots, whole, arena, envelope, clock: None, input: None })
     }
 }

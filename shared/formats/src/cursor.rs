@@ -1,0 +1,70 @@
+//! Reads bytes from the front.
+
+/// What is wrong with some bytes. It is a thin pointer, so that results stay in registers.
+pub type Fault = &'static &'static str;
+pub type Decoded<T> = Result<T, Fault>;
+
+pub const CUT_SHORT: Fault = &"it ends too soon";
+pub const TOO_DEEP: Fault = &"it is nested over 128 deep";
+
+#[derive(Clone, Copy)]
+pub struct Cursor<'a>(pub &'a [u8]);
+
+impl<'a> Cursor<'a> {
+    #[inline(always)]
+    pub fn varint(&mut self) -> Decoded<u64> {
+        match *self.0 {
+            [byte @ 0..0x80, ref rest @ ..] => {
+                self.0 = rest;
+                Ok(byte.into())
+            }
+            _ => self.long_varint(),
+        }
+    }
+
+    #[inline]
+    fn long_varint(&mut self) -> Decoded<u64> {
+        let mut value = 0;
+        for index in 0..10 {
+            let byte = *self.0.get(index).ok_or(CUT_SHORT)?;
+            value |= u64::from(byte & 0x7F) << (7 * index);
+            if byte < 0x80 {
+                self.0 = &self.0[index + 1..];
+                return Ok(value);
+            }
+        }
+        Err(&"a number is over ten bytes long")
+    }
+
+    #[inline(always)]
+    pub fn zigzag(&mut self) -> Decoded<i64> {
+        self.varint().map(unzigzag)
+    }
+
+    #[inline(always)]
+    pub fn take(&mut self, length: u64) -> Decoded<&'a [u8]> {
+        let split = usize::try_from(length).ok().and_then(|length| self.0.split_at_checked(length));
+        let (taken, rest) = split.ok_or(CUT_SHORT)?;
+        self.0 = rest;
+        Ok(taken)
+    }
+
+    #[inline(always)]
+    pub fn array<const N: usize>(&mut self) -> Decoded<[u8; N]> {
+        let (taken, rest) = self.0.split_first_chunk().ok_or(CUT_SHORT)?;
+        self.0 = rest;
+        Ok(*taken)
+    }
+
+    /// Avro's bytes, which follow their length.
+    #[inline(always)]
+    pub fn counted(&mut self) -> Decoded<&'a [u8]> {
+        let length = self.zigzag()?;
+        self.take(length as u64)
+    }
+}
+
+#[inline(always)]
+pub fn unzigzag(bits: u64) -> i64 {
+    (bits >> 1) as i64 ^ -((bits & 1) as i64)
+}
