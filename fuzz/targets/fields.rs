@@ -4,17 +4,17 @@
 #[path = "../../shared/record/tests/oracle/mod.rs"]
 mod oracle;
 
-use weirstat_record::{Fields, Path, Step, csv};
+use weirstat_record::{Fields, NoEnvelope, Path, Step, csv};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (mut oracle, mut fields) = (oracle::Oracle::new(), Fields::default());
     let slot = fields.slot(Path(vec![Step::Key("b".to_owned())]));
-    let table = csv::Table { separator: b',', is_padded: bytes.len() % 2 == 0, columns: ["a", "b"].map(str::to_owned).into(), null_values: Vec::new() };
+    let mut table = csv::Table { is_padded: bytes.len() % 2 == 0, ..csv::Table::new(b';', ["a", "b"].map(str::to_owned).into()) };
+    table.survey(String::from_utf8_lossy(bytes).lines(), None);
     let mut rows = csv::Reader::new(&fields, table);
     for record in bytes.split(|&byte| byte == 0xFE) {
         oracle.check(record);
-        csv::header_names(&String::from_utf8_lossy(record), b',');
-        if let Ok(row) = rows.read(&record[..csv::row_end(record, b',').unwrap_or(record.len())]) {
+        if let Ok(row) = rows.read(&record[..csv::row_end(record, b';').unwrap_or(record.len())], &NoEnvelope) {
             row.get(slot).text(row.arena);
             serde_json::from_str::<serde::de::IgnoredAny>(&row.to_json()).unwrap();
         }
