@@ -64,6 +64,8 @@ fn bad_usage_is_exit_2_and_says_what_to_do() {
         ("run jobs.yaml --input a.jsonl --output large=a.jsonl", "would overwrite an input"),
         ("run nothing.yaml", "cannot read nothing.yaml"),
         ("reset jobs.yaml", "--job"),
+        ("run jobs.yaml --serve --exit-at-end", "cannot be used with"),
+        ("ask totals --url file:///jobs.yaml", "write it as http://HOST:PORT"),
     ] {
         folder.run(arguments).assert_says(2, &[message]);
     }
@@ -86,7 +88,7 @@ fn a_pipe_publishes_while_it_is_open_and_revises() {
 }
 
 #[test]
-fn the_demo_shows_all_six_services_without_kafka() {
+fn the_demo_shows_its_jobs_and_its_page_without_kafka() {
     let folder = Folder::new();
     let mut command = folder.command("demo --seconds 7");
     command.env("WEIRSTAT_HTTP__LISTEN", "127.0.0.1:0");
@@ -94,6 +96,7 @@ fn the_demo_shows_all_six_services_without_kafka() {
     ran.assert_says(0, &["/metrics"]);
     for phrase in [
         "without Kafka",
+        "ask questions, at http://127.0.0.1:",
         "spam-filter",
         " blocked",
         "mail-sample",

@@ -5,10 +5,11 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Command};
 
+use serde_json::Value as Json;
 use tempfile::NamedTempFile;
 
-use crate::broker::eventually;
-use crate::support::Ran;
+use super::broker::eventually;
+use crate::support::{Ran, parse};
 
 pub struct Replica {
     pub child: Child,
@@ -40,10 +41,42 @@ impl Replica {
 
     /// The status and the body.
     pub fn get(&self, path: &str) -> (u16, String) {
+        let (status, _, body) = self.get_with(path, &[]);
+        (status, body)
+    }
+
+    /// The status, the headers and the body.
+    pub fn get_with(&self, path: &str, headers: &[&str]) -> (u16, String, String) {
         let (mut stream, mut response) = (TcpStream::connect(self.address()).unwrap(), String::new());
-        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
+        let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
+        write!(stream, "GET {path} HTTP/1.0\r\n{headers}\r\n").unwrap();
         stream.read_to_string(&mut response).unwrap();
-        (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.to_owned())
+        let (head, body) = response.split_once("\r\n\r\n").unwrap();
+        (head[9..12].parse().unwrap(), head.to_owned(), body.to_owned())
+    }
+
+    /// The status and the JSON of a path under `/api/jobs`, which is escaped here.
+    pub fn api(&self, path: &str) -> (u16, Json) {
+        let escape = |byte: u8| match byte.is_ascii_alphanumeric() || b"/?&=".contains(&byte) {
+            true => char::from(byte).to_string(),
+            false => format!("%{byte:02X}"),
+        };
+        let (status, body) = self.get(&format!("/api/jobs{}", path.bytes().map(escape).collect::<String>()));
+        (status, parse(body.as_bytes()))
+    }
+
+    /// The results of a question that must be answered.
+    #[track_caller]
+    pub fn ask(&self, job: &str, parameters: &str) -> Vec<Json> {
+        let (status, answer) = self.api(&format!("/{job}/results?{parameters}"));
+        assert_eq!(status, 200, "{parameters}: {answer}");
+        answer.as_array().unwrap().clone()
+    }
+
+    /// One part of each of those results, by its JSON pointer.
+    #[track_caller]
+    pub fn ask_each(&self, job: &str, parameters: &str, pointer: &str) -> Json {
+        self.ask(job, parameters).iter().map(|result| result.pointer(pointer).cloned().unwrap_or_default()).collect()
     }
 
     #[track_caller]

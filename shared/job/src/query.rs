@@ -3,10 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
+use weirstat_record::time::TimeZone;
 use weirstat_service::{Builder, Entry, Problem, Service, Work, parse_settings};
 
-use crate::Size;
 use crate::compile::is_name;
+use crate::{Level, Size};
 
 /// Answers questions from the `history` of this file's jobs, and serves the web page. None of the settings of every
 /// job apply to it.
@@ -56,5 +57,12 @@ impl Query {
             return Some(Err(Problem::new("", "a job's name is up to 100 letters, digits, `-` and `_`")));
         }
         Some(parse_settings(&own.into()).map(|Settings { memory }| Self { name: name.to_owned(), memory: memory.0 }))
+    }
+}
+
+impl Level {
+    /// The zone whose days its buckets are, in which a question's dates are meant too.
+    pub fn zone(&self) -> TimeZone {
+        self.buckets.zone.clone().unwrap_or(TimeZone::UTC)
     }
 }

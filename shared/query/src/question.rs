@@ -44,7 +44,8 @@ impl Question {
             [_, _, ..] => Err(bad(name, "it is given twice")),
             ref given => Ok(given.first().copied()),
         };
-        let time = |name| one(name)?.map(|text| time(text).map_err(|why| bad(name, why))).transpose();
+        let time =
+            |name| one(name)?.map(|text| time(text, job.history[0].zone()).map_err(|why| bad(name, why))).transpose();
         let step = one("step")?.map(|text| Span::try_from(serde_json::Value::from(text)));
         let step = step.transpose().map_err(|why| bad("step", why))?.map(|span| span.0);
         let period = Period { from: time("from")?, to: time("to")?, step };
@@ -74,8 +75,8 @@ impl Question {
     }
 }
 
-fn time(text: &str) -> Result<Time, String> {
-    let (parser, row) = (Parser::new(None, TimeZone::UTC), Row::default());
+fn time(text: &str, zone: TimeZone) -> Result<Time, String> {
+    let (parser, row) = (Parser::new(None, zone), Row::default());
     let parse = |text: &str| parser.parse(Value::Text(text), row.record().arena);
     // The `+` of an offset arrives as a space unless it was escaped.
     let with_plus = || text.rsplit_once(' ').and_then(|(clock, offset)| parse(&format!("{clock}+{offset}")).ok());
