@@ -41,7 +41,7 @@ OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 @contextmanager
 def serving(folder: Path) -> Iterator[str]:
     """Gives the server's address, once it has read the visits."""
-    command = [Path(os.environ["WEIRSTAT"]).resolve(), "run", "jobs.yaml", "--input", "visits.jsonl", "--serve"]
+    command = [os.path.abspath(os.environ["WEIRSTAT"]), "run", "jobs.yaml", "--input", "visits.jsonl", "--serve"]
     with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as server:
         try:
             assert server.stderr
