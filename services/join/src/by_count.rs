@@ -96,7 +96,7 @@ impl Sequence for ByCount {
         let (plan, input) = (&self.plan, step.input);
         let held = values.map(|values| Held::new(step.time, step.time, step.record, values));
         if plan.is_table(input) {
-            state.change(&key, |runs| runs.replace(input, plan.inputs.len(), held));
+            state.change(&key, |runs| runs.replace(input, held));
             return Verdict::Used;
         }
         state.windows.resize_with(plan.inputs.len(), VecDeque::new);
@@ -113,7 +113,7 @@ impl Sequence for ByCount {
                 bits(plan.anchors).filter_map(|input| row[input]).for_each(|member| member.settled.set(true));
                 plan.emit(row, output);
             });
-            runs.insert(input, plan.inputs.len(), held);
+            runs.insert(input, held);
         });
         state.bytes += key.len();
         state.windows[input].push_back(Some(key));

@@ -11,6 +11,9 @@ use crate::route::Route;
 use crate::runs::{Held, Runs};
 use crate::search::{Goal, Row, Search};
 
+/// A key's records are forgotten in batches, so one may be kept this much longer than it must.
+const GRACE: Time = 5_000_000_000;
+
 pub struct ByTime {
     plan: Plan,
     order: Order,
@@ -32,6 +35,8 @@ pub struct State {
     /// The times of the earliest record that is not settled, and of the latest that is.
     unsettled: Option<Time>,
     settled: Option<Time>,
+    /// The earliest and the latest time until which a stream's record must be kept.
+    kept: Option<(Time, Time)>,
 }
 
 impl ByTime {
@@ -105,7 +110,7 @@ impl Sequence for ByTime {
         let (plan, input, event_time) = (&self.plan, step.input, item.event_time.unwrap_or(step.time));
         let held = item.values.map(|values| Held::new(step.time, event_time, step.record, values));
         if plan.is_table(input) {
-            state.runs.replace(input, plan.inputs.len(), held);
+            state.runs.replace(input, held);
             return Verdict::Used;
         }
         let Some(held) = held else {
@@ -128,7 +133,9 @@ impl Sequence for ByTime {
             state.unsettled = Some(state.unsettled.map_or(step.time, |time| time.min(step.time)));
         }
         if self.order != Order::Arrival {
-            state.runs.insert(input, plan.inputs.len(), held);
+            let until = self.kept_until(input, &held);
+            state.kept = Some(state.kept.map_or((until, until), |(first, last)| (first.min(until), last.max(until))));
+            state.runs.insert(input, held);
         }
         Verdict::Used
     }
@@ -158,20 +165,22 @@ impl Sequence for ByTime {
     }
 
     fn expiry(&self, state: &State) -> Option<Time> {
-        let oldest = |input| Some(self.kept_until(input, state.runs.oldest(input)?));
         // A state that holds nothing matters to no record.
         let empty = (state.runs.present == 0).then_some(Time::MIN);
-        bits(state.runs.present & self.plan.streams).filter_map(oldest).min().or(empty)
+        state.kept.map(|(first, last)| first.saturating_add(GRACE).min(last)).or(empty)
     }
 
     fn expire(&self, state: &mut State) -> bool {
-        let expiry = self.expiry(state);
-        for input in bits(state.runs.present & self.plan.streams) {
-            while state.runs.oldest(input).is_some_and(|held| Some(self.kept_until(input, held)) <= expiry) {
-                state.runs.remove_oldest(input);
+        let (expiry, State { runs, kept, .. }) = (self.expiry(state), state);
+        let oldest = |runs: &Runs, input| Some(self.kept_until(input, runs.oldest(input)?));
+        for input in bits(runs.present & self.plan.streams) {
+            while oldest(runs, input).is_some_and(|until| Some(until) <= expiry) {
+                runs.remove_oldest(input);
             }
         }
-        state.runs.present == 0
+        let first = bits(runs.present & self.plan.streams).filter_map(|input| oldest(runs, input)).min();
+        *kept = first.zip(kept.map(|(_, last)| last));
+        runs.present == 0
     }
 
     fn heap_bytes(&self, state: &State) -> usize {

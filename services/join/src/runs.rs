@@ -30,10 +30,14 @@ impl Held {
     }
 }
 
+type Run = VecDeque<Held>;
+
 /// Each input's records in time order. A table has at most one.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Runs {
-    runs: Vec<VecDeque<Held>>,
+    /// Most joins have two inputs, and are spared a trip to memory for each record.
+    first: [Run; 2],
+    others: Vec<Run>,
     /// A bit for each input that has a record here.
     pub present: u64,
     bytes: usize,
@@ -41,30 +45,39 @@ pub struct Runs {
 
 impl Runs {
     pub fn heap_bytes(&self) -> usize {
-        self.bytes + self.runs.len() * size_of::<VecDeque<Held>>()
+        self.bytes + size_of_val(&self.others[..])
+    }
+
+    #[inline]
+    fn run(&self, input: usize) -> Option<&Run> {
+        self.first.get(input).or_else(|| self.others.get(input - self.first.len()))
+    }
+
+    #[inline]
+    fn run_mut(&mut self, input: usize) -> &mut Run {
+        let Some(other) = input.checked_sub(self.first.len()) else { return &mut self.first[input] };
+        self.others.resize_with(self.others.len().max(other + 1), Run::new);
+        &mut self.others[other]
     }
 
     pub fn oldest(&self, input: usize) -> Option<&Held> {
-        self.runs.get(input)?.front()
+        self.run(input)?.front()
     }
 
     #[inline]
     pub fn between(&self, input: usize, times: RangeInclusive<Time>) -> impl Iterator<Item = &Held> {
         let (from, to) = times.into_inner();
-        let onwards = self.runs.get(input).map(|run| match run.front() {
+        let onwards = self.run(input).map(|run| match run.front() {
             Some(oldest) if oldest.time < from => run.range(run.partition_point(|held| held.time < from)..),
             _ => run.iter(),
         });
         onwards.unwrap_or_default().take_while(move |held| held.time <= to)
     }
 
-    pub fn insert(&mut self, input: usize, inputs: usize, held: Held) {
-        if self.runs.is_empty() {
-            self.runs = (0..inputs).map(|_| VecDeque::new()).collect();
-        }
+    pub fn insert(&mut self, input: usize, held: Held) {
         self.present |= 1 << input;
         self.bytes += held.bytes();
-        let run = &mut self.runs[input];
+        let run = self.run_mut(input);
         // Most keys never have a second record.
         run.reserve_exact(if run.len() == run.capacity() { run.len().max(1) } else { 0 });
         match run.back() {
@@ -76,19 +89,19 @@ impl Runs {
     }
 
     pub fn remove_oldest(&mut self, input: usize) -> Option<Held> {
-        let run = self.runs.get_mut(input)?;
+        let run = self.run_mut(input);
         let oldest = run.pop_front()?;
-        self.bytes -= oldest.bytes();
-        self.present &= !(u64::from(run.is_empty()) << input);
         if run.len() < run.capacity() / 3 {
             run.shrink_to(run.len() * 2);
         }
+        self.present &= !(u64::from(run.is_empty()) << input);
+        self.bytes -= oldest.bytes();
         Some(oldest)
     }
 
     /// Sets or deletes a table's record.
-    pub fn replace(&mut self, input: usize, inputs: usize, held: Option<Held>) {
+    pub fn replace(&mut self, input: usize, held: Option<Held>) {
         self.remove_oldest(input);
-        held.into_iter().for_each(|held| self.insert(input, inputs, held));
+        held.into_iter().for_each(|held| self.insert(input, held));
     }
 }

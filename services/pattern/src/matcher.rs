@@ -46,6 +46,15 @@ pub struct State {
     bytes: usize,
 }
 
+impl State {
+    fn forget_needless_records(&mut self) {
+        self.log.forget_before(self.attempts.front().map_or(self.log.end(), |oldest| oldest.first));
+        if self.attempts.len() < self.attempts.capacity() / 8 {
+            self.attempts.shrink_to(self.attempts.len() * 2);
+        }
+    }
+}
+
 impl Matcher {
     /// Emits the attempts that have finished, earliest first, and takes stock of the rest.
     fn settle(&self, state: &mut State, output: &mut Output) {
@@ -65,6 +74,10 @@ impl Matcher {
                 });
             }
         }
+        self.take_stock(state);
+    }
+
+    fn take_stock(&self, state: &mut State) {
         (state.listens, state.deadline, state.bytes) = (0, None, 0);
         (0..state.attempts.len()).for_each(|at| self.count_in(state, at));
     }
@@ -76,26 +89,20 @@ impl Matcher {
         state.bytes += attempt.heap_bytes();
     }
 
-    fn remove_oldest_while(&self, state: &mut State, mut goes: impl FnMut(&State, &Attempt) -> bool) {
-        while let Some(oldest) = state.attempts.front().filter(|oldest| goes(state, oldest)) {
-            state.bytes -= oldest.heap_bytes();
-            state.attempts.pop_front();
-        }
-        state.log.forget_before(state.attempts.front().map_or(state.log.end(), |oldest| oldest.first));
-        if state.attempts.len() < state.attempts.capacity() / 8 {
-            state.attempts.shrink_to(state.attempts.len() * 2);
-        }
-    }
-
     /// Forgets the oldest attempts, if they have run out of time or there is no room for them.
     fn trim(&self, state: &mut State, output: &mut Output) {
-        self.remove_oldest_while(state, |state, oldest| {
+        while let Some(oldest) = state.attempts.front() {
             let is_over = oldest.end(&self.rules.automaton).is_some_and(|end| end < state.now);
             let is_crowded = state.attempts.len() > self.max_attempts
                 || state.log.end() - oldest.first > (LOG_PER_ATTEMPT * self.max_attempts) as Id;
-            output.dropped += u64::from(is_crowded && !is_over);
-            is_over || is_crowded
-        });
+            if !is_over && !is_crowded {
+                break;
+            }
+            output.dropped += u64::from(!is_over);
+            state.bytes -= oldest.heap_bytes();
+            state.attempts.pop_front();
+        }
+        state.forget_needless_records();
     }
 
     fn emit(&self, thread: &Thread, time: Time, log: &Log, output: &mut Output) {
@@ -185,16 +192,16 @@ impl Sequence for Matcher {
         self.trim(state, output);
     }
 
-    /// With no attempts, a state only says that an earlier record would have come too late.
+    /// While records come, they clear old attempts away. With none, a state only says that an earlier record is late.
     fn expiry(&self, state: &State) -> Option<Time> {
-        state.attempts.front().map_or(Some(state.now), |oldest| oldest.end(&self.rules.automaton))
+        state.attempts.back().map_or(Some(state.now), |newest| newest.end(&self.rules.automaton))
     }
 
     fn expire(&self, state: &mut State) -> bool {
         let expiry = self.expiry(state);
-        self.remove_oldest_while(state, |_, oldest| {
-            oldest.end(&self.rules.automaton).is_some_and(|end| Some(end) <= expiry)
-        });
+        state.attempts.retain(|attempt| attempt.end(&self.rules.automaton).is_none_or(|end| Some(end) > expiry));
+        self.take_stock(state);
+        state.forget_needless_records();
         state.attempts.is_empty()
     }
 
