@@ -32,7 +32,7 @@ def compare(bench: Bench) -> None:
         truth = _exact(case, [workload.file(bench.tool) for workload in workloads])
         records = sum(map(bench.broker.count, topics))  # Also warms the broker for whoever is first.
         for system, trial in (("weirstat", _weirstat), ("flink-sql", _flink)):
-            bench.measure(Row("ordered", case, "", system), partial(trial, bench, case, topics, records, truth))
+            bench.measure(Row("ordered", case, case, system), partial(trial, bench, case, topics, records, truth))
 
 
 def _exact(case: str, files: list[File]) -> Matches:

@@ -1,5 +1,7 @@
 //! The search for a match that begins with one record.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use weirstat_service::{Output, Time, bits};
 
@@ -18,6 +20,10 @@ pub struct Rules {
 #[derive(Serialize, Deserialize)]
 pub struct Attempt {
     pub first: Id,
+    /// The steps that its first record could begin a match as.
+    pub starts: u64,
+    /// While it sleeps, the first record that it has not been given.
+    missed: Option<Id>,
     /// No record between the first and this one made any difference to it.
     changed_by: Option<Id>,
     /// In order of preference: those that took a record come before one that passed it over. None if it has failed.
@@ -28,7 +34,9 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn begin(first: Id, log: &Log, rules: &Rules, output: &mut Output) -> Self {
-        let mut attempt = Self { first, changed_by: None, threads: vec![Thread::default()], finished: None };
+        let starts = log.get(first).fits & rules.automaton.stage(0).listens;
+        let mut attempt =
+            Self { first, starts, missed: None, changed_by: None, threads: vec![Thread::default()], finished: None };
         attempt.offer(first, log, rules, output);
         attempt
     }
@@ -43,7 +51,8 @@ impl Attempt {
 
     #[inline]
     pub fn listens(&self, automaton: &Automaton) -> u64 {
-        self.threads.iter().fold(0, |steps, thread| steps | automaton.stage(thread.stage).listens)
+        let unknown = if self.missed.is_some() { u64::MAX } else { 0 };
+        self.threads.iter().fold(unknown, |steps, thread| steps | automaton.stage(thread.stage).listens)
     }
 
     /// When it matches if no more records come.
@@ -88,9 +97,33 @@ impl Attempt {
         }
     }
 
-    /// Gives a running attempt the next record.
+    pub fn sleep(&mut self, missed: Id) {
+        self.missed.get_or_insert(missed);
+    }
+
+    /// Gives it the newest record, after any that it slept through.
     #[inline]
-    pub fn offer(&mut self, id: Id, log: &Log, rules: &Rules, output: &mut Output) {
+    pub fn catch_up(&mut self, id: Id, log: &Log, rules: &Rules, output: &mut Output) {
+        if let Some(missed) = self.missed.take() {
+            self.offer_each(missed..id, log, rules, output);
+        }
+        if self.is_running() {
+            self.offer(id, log, rules, output);
+        }
+    }
+
+    fn offer_each(&mut self, ids: Range<Id>, log: &Log, rules: &Rules, output: &mut Output) {
+        let (mut listens, forbidden) = (self.listens(&rules.automaton), rules.automaton.forbidden);
+        for (id, entry) in ids.clone().zip(log.range(ids)) {
+            if entry.fits & listens & if entry.used { forbidden } else { u64::MAX } != 0 && self.is_running() {
+                self.offer(id, log, rules, output);
+                listens = self.listens(&rules.automaton);
+            }
+        }
+    }
+
+    #[inline]
+    fn offer(&mut self, id: Id, log: &Log, rules: &Rules, output: &mut Output) {
         let entry = log.get(id);
         self.wait(entry.time, &rules.automaton);
         let (mut at, mut changed) = (0, false);
@@ -173,13 +206,7 @@ impl Attempt {
         // What is dropped on the way was counted the first time.
         let (from, dropped) = (self.changed_by.unwrap_or(self.first + 1), output.dropped);
         *self = Self::begin(self.first, log, rules, output);
-        let mut listens = self.listens(&rules.automaton);
-        for id in from..log.end() {
-            if log.get(id).fits & listens != 0 && self.is_running() {
-                self.offer(id, log, rules, output);
-                listens = self.listens(&rules.automaton);
-            }
-        }
+        self.offer_each(from..log.end(), log, rules, output);
         if self.is_running() {
             self.wait(now, &rules.automaton);
         }

@@ -23,6 +23,8 @@ pub struct Stage {
 pub struct Automaton {
     stages: Vec<Stage>,
     pub limits: Vec<Time>,
+    /// The steps that some stage forbids.
+    pub forbidden: u64,
 }
 
 impl Automaton {
@@ -54,12 +56,20 @@ impl Automaton {
             let later = stages[at].lapses.iter().filter_map(|(_, to)| Some(stages[(*to)? as usize].listens));
             stages[at].listens |= later.fold(0, |steps, more| steps | more);
         }
-        Ok(Self { stages, limits })
+        Ok(Self { forbidden: stages.iter().fold(0, |steps, stage| steps | stage.forbids), stages, limits })
     }
 
     #[inline]
     pub fn stage(&self, number: u32) -> &Stage {
         &self.stages[number as usize]
+    }
+
+    /// The first steps for which an earlier record is as good as a later one, unless a condition tells them apart: no
+    /// absence is at stake, and they begin no limit but those in `shared`.
+    pub fn patient_starts(&self, shared: u8) -> u64 {
+        let hasty = self.stages[0].moves.iter().filter(|next| next.opens & !shared != 0);
+        let hasty = hasty.fold(0, |steps, next| steps | 1 << next.step);
+        if self.forbidden != 0 { 0 } else { self.stages[0].listens & !hasty }
     }
 
     /// For each of so many steps, those that can have been taken when a record is judged as it.

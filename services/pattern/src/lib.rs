@@ -90,6 +90,9 @@ impl Service for Settings {
         let compile = |job: &mut Builder| Steps::new(&outline, &self.define, inputs, job);
         let steps = if has_one_input { compile(job) } else { job.for_any_input(compile) }?;
 
+        let within = self.within.map_or(0, |_| 1 << (automaton.limits.len() - 1));
+        let patient = if self.overlap || steps.remembered != 0 { 0 } else { automaton.patient_starts(within) };
+
         let member = |(number, step): (usize, usize)| Member {
             step,
             name: names[step].to_owned(),
@@ -101,6 +104,7 @@ impl Service for Settings {
             keys,
             members: bits(part.steps()).enumerate().map(member).collect(),
             has_one_input,
+            patient,
             overlap: self.overlap,
             max_attempts,
         })))

@@ -1,6 +1,7 @@
 //! A key's records since its oldest attempt began.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use weirstat_service::{Captured, Time};
@@ -59,6 +60,10 @@ impl Log {
     #[inline]
     pub fn get(&self, id: Id) -> &Entry {
         &self.entries[(id - self.first) as usize]
+    }
+
+    pub fn range(&self, ids: Range<Id>) -> impl Iterator<Item = &Entry> {
+        self.entries.range((ids.start - self.first) as usize..(ids.end - self.first) as usize)
     }
 
     pub fn use_up(&mut self, id: Id) {

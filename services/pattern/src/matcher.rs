@@ -28,6 +28,9 @@ pub struct Matcher {
     pub keys: Vec<Key>,
     pub members: Vec<Member>,
     pub has_one_input: bool,
+    /// An attempt that began with one of these steps finishes no later than any that began with it afterwards. So those
+    /// sleep until it has gone, which spares them every match that they would have had to give records back to.
+    pub patient: u64,
     pub overlap: bool,
     pub max_attempts: usize,
 }
@@ -56,6 +59,22 @@ impl State {
 }
 
 impl Matcher {
+    fn offer(&self, State { attempts, log, .. }: &mut State, id: Id, output: &mut Output) {
+        let mut covered = 0;
+        for attempt in attempts {
+            if attempt.starts & !covered == 0 {
+                attempt.sleep(id);
+                continue;
+            }
+            attempt.catch_up(id, log, &self.rules, output);
+            covered |= if attempt.threads.is_empty() { 0 } else { attempt.starts & self.patient };
+            // It wins, so later attempts are spared taking the record only to give it back.
+            if !self.overlap && attempt.finished.is_some_and(|(_, last)| last == id) {
+                log.use_up(id);
+            }
+        }
+    }
+
     /// Emits the attempts that have finished, earliest first, and takes stock of the rest.
     fn settle(&self, state: &mut State, output: &mut Output) {
         let State { log, attempts, now, .. } = state;
@@ -161,13 +180,7 @@ impl Sequence for Matcher {
         }
         let id = state.log.push(Entry { time, input: step.input, fits, values, json: step.record.into(), used: false });
         if fits & state.listens != 0 {
-            for attempt in &mut state.attempts {
-                attempt.offer(id, &state.log, rules, output);
-                // It wins, so later attempts are spared taking the record only to give it back.
-                if !self.overlap && attempt.finished == Some((time, id)) {
-                    state.log.use_up(id);
-                }
-            }
+            self.offer(state, id, output);
             self.settle(state, output);
         }
         if may_begin && !state.log.get(id).used {

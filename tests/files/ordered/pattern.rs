@@ -9,11 +9,11 @@ use serde_json::{Value as Json, json};
 use super::{Record, TIMED, numbers, rows, run, seeded, shuffled, sorted, stream};
 use crate::support::Ran;
 
-/// Each step is defined as the records of that kind, and `rising` ones also as larger than the last `a`.
-fn find(pattern: &str, rising: &str, more: &str, records: &[Record]) -> Ran {
+/// Each step is defined as the records of that kind, and `chosen` ones by `condition` too.
+fn find(pattern: &str, (chosen, condition): (&str, &str), more: &str, records: &[Record]) -> Ran {
     let names = ('a'..='d').filter(|name| pattern.contains(*name));
     let condition =
-        |name| format!("{name}: kind = '{name}'{}", if rising.contains(name) { " and v > a.v" } else { "" });
+        |name| format!("{name}: \"kind = '{name}' and {}\"", if chosen.contains(name) { condition } else { "true" });
     let define = names.map(condition).collect::<Vec<_>>().join(", ");
     let settings = format!(
         "service: pattern, input: {{topic: t, {TIMED}}}, key: key, pattern: '{pattern}', define: {{{define}}}, {more}"
@@ -121,7 +121,12 @@ fn the_earliest_attempt_to_finish_wins_and_the_others_go_on_without_its_records(
             let (chain, records) = (Chain { pattern, steps, rising, within }, stream(seed, 1000, 2));
             let matches = by_key(&records).flat_map(|records| chain.matches(&records, overlap));
             let expected = sorted(matches.map(|taken| chain.output(&taken)));
-            let found = rows(&find(chain.pattern, rising, &format!("within: {within}s, overlap: {overlap}"), &records));
+            let found = rows(&find(
+                chain.pattern,
+                (rising, "v > a.v"),
+                &format!("within: {within}s, overlap: {overlap}"),
+                &records,
+            ));
             assert!(!expected.is_empty() || within > 25, "{pattern}");
             assert_eq!(found, expected, "{pattern}, rising {rising}, within {within}, overlap {overlap}");
         }
@@ -196,21 +201,34 @@ impl Tree {
     }
 }
 
+/// Random patterns that need a record, with their seeds.
+fn trees(count: u64) -> impl Iterator<Item = (u64, Tree)> {
+    let part = |seed, depth| Box::new(Tree::random(&mut seeded(seed), depth));
+    let seeds = 0..crate::support::setting("WEIRSTAT_PATTERNS").unwrap_or(count);
+    seeds
+        .map(move |seed| (seed, Tree::Pair(part(seed, 3), " ", part(!seed, 2))))
+        .filter(|(_, tree)| !tree.matches(&[]).contains(&0))
+}
+
+/// A condition that names a step keeps every attempt awake, even one that always holds.
+#[test]
+fn attempts_that_sleep_find_the_same_matches() {
+    for (seed, tree) in trees(80).filter(|(_, tree)| tree.text().contains('a')) {
+        let (pattern, records) = (tree.text(), stream(seed, 400, 1));
+        let found = |chosen| {
+            rows(&find(&pattern, (chosen, "v = coalesce(v, a.v)"), "within: 20s, max_attempts: 100000", &records))
+        };
+        assert_eq!(found(""), found("a"), "{pattern}");
+    }
+}
+
 #[test]
 fn each_attempt_finds_a_true_match_as_early_as_there_is_one() {
     let mut matches = 0;
-    for seed in 0..crate::support::setting("WEIRSTAT_PATTERNS").unwrap_or(100) {
-        let tree = Tree::Pair(
-            Box::new(Tree::random(&mut seeded(seed), 3)),
-            " ",
-            Box::new(Tree::random(&mut seeded(!seed), 2)),
-        );
-        if tree.matches(&[]).contains(&0) {
-            continue;
-        }
+    for (seed, tree) in trees(100) {
         let keyed = |record: Record| Record { key: Some(record.n as u8 / 10), ..record };
         let records: Vec<_> = stream(seed, 250, 1).into_iter().map(keyed).collect();
-        let ran = find(&tree.text(), "", "overlap: true", &records);
+        let ran = find(&tree.text(), ("", ""), "overlap: true", &records);
         let taken = |output: &Json| -> Vec<u64> {
             let text = numbers(output).to_string();
             text.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok()).collect()

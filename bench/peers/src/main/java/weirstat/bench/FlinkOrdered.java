@@ -6,16 +6,16 @@ import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 /** An interval join or MATCH_RECOGNIZE into a topic. Its arguments are: join|pattern BROKERS OUTPUT TOPIC... */
 public final class FlinkOrdered {
   private static final String SINK = """
-      CREATE TABLE matches (%s) WITH (
+      CREATE TABLE results (%s) WITH (
         'connector' = 'kafka', 'properties.bootstrap.servers' = '%s', 'topic' = '%s', 'format' = 'json',
         'properties.compression.type' = 'lz4', 'properties.linger.ms' = '100', 'properties.batch.size' = '262144'
       )""";
   private static final String JOIN = """
-      INSERT INTO matches SELECT a.`user`, b.`user` FROM a, b
+      INSERT INTO results SELECT a.`user`, b.`user` FROM a, b
       WHERE a.country = b.country AND b.`time` BETWEEN a.`time` - INTERVAL '5' SECOND AND a.`time` + INTERVAL '5' SECOND""";
   /** Rows must be contiguous, so X and Y take those between the steps. Rows that fit no step are left out first. */
   private static final String PATTERN = """
-      INSERT INTO matches SELECT first_user, second_user, third_user
+      INSERT INTO results SELECT first_user, second_user, third_user
       FROM (SELECT * FROM clicks WHERE status IN (404, 304) OR `method` = 'POST')
       MATCH_RECOGNIZE (
         PARTITION BY country ORDER BY `time`
