@@ -65,15 +65,24 @@ need_promtool() {
   mv "$scratch/promtool/usr/bin/promtool" "$cache/bin/"
 }
 
-# Puts a Python with requirements.txt first on the path.
-need_python() {
-  local venv=$cache/venv
-  if ! cmp -s "$root/scripts/requirements.txt" "$venv/requirements.txt"; then
+# need_venv NAME REQUIREMENTS: puts a Python with those packages first on the path.
+need_venv() {
+  local venv=$cache/$1
+  if ! cmp -s "$2" "$venv/requirements.txt"; then
     step "installing Python packages"
     python3 -c 'import ensurepip' 2>/dev/null || need_debian python3-venv ca-certificates
     python3 -m venv --clear "$venv"
-    quietly "$venv/bin/pip" install -r "$root/scripts/requirements.txt"
-    cp "$root/scripts/requirements.txt" "$venv/"
+    quietly "$venv/bin/pip" install -r "$2"
+    cp "$2" "$venv/requirements.txt"
   fi
   PATH=$venv/bin:$PATH
+}
+
+need_python() { need_venv venv "$root/scripts/requirements.txt"; }
+
+# Exports $WEIRSTAT, which is the debug build unless it is set.
+need_weirstat() {
+  WEIRSTAT=$(realpath -m "${WEIRSTAT:-$root/target/debug/weirstat}")
+  [[ -x $WEIRSTAT ]] || fail "there is no $WEIRSTAT; run cargo build, or set WEIRSTAT"
+  export WEIRSTAT
 }

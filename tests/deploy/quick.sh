@@ -5,9 +5,7 @@ source "$(dirname "$0")/../../scripts/lib/common.sh"
 source "$(dirname "$0")/../../scripts/lib/tools.sh"
 here=$root/tests/deploy
 
-WEIRSTAT=$(realpath -m "${WEIRSTAT:-$root/target/debug/weirstat}")
-[[ -x $WEIRSTAT ]] || fail "there is no $WEIRSTAT; run cargo build, or set WEIRSTAT"
-export WEIRSTAT
+need_weirstat
 need_helm
 need_promtool
 need_python

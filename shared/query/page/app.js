@@ -15,6 +15,8 @@ const MOST_KEPT = 1000;
 const SEEN = Symbol();
 /** The measures that say most, where a result has them. */
 const LEADING = ["items", "quantiles", "f2", "join_size", "accuracy", "value", "cost", "distinct"];
+/** Those that are shown only when asked for. */
+const TRAILING = ["below", "above", "l2_error"];
 
 const state = {
   jobs: null,
@@ -91,7 +93,8 @@ async function ask(job, form) {
 // Reading results
 
 const groupName = ({ group, overflow, supplement }) =>
-  [...Object.values(group ?? {}).map(text), overflow && "(overflow)", supplement && "(supplement)"].filter(Boolean).join(" · ");
+  [...Object.values(group ?? {}).map(text), overflow && "(overflow)", supplement && "(supplement)"]
+    .filter(Boolean).join(" · ");
 const groupId = ({ group, overflow, supplement }) => JSON.stringify([group, overflow, supplement]);
 const clock = (time) => time.replace("T", " ").replace("Z", "");
 
@@ -101,13 +104,13 @@ function placeOf({ window, [SEEN]: seen = 0 }) {
     const end = window.end.startsWith(window.start.slice(0, 10)) ? window.end.slice(11) : window.end;
     return { x: Date.parse(window.start), name: `${clock(window.start)} to ${clock(end)} UTC`, isTime: true };
   }
-  if (window?.last) return { x: Number(window.last), name: `records ${figure(window.first)} to ${figure(window.last)}` };
-  return { x: seen, name: `the whole stream, as seen at ${new Date(seen).toISOString().slice(11, 19)} UTC`, isTime: true };
+  if (window?.last) return { x: window.last, name: `records ${figure(window.first)} to ${figure(window.last)}` };
+  return { x: seen, name: `whole stream, seen at ${new Date(seen).toISOString().slice(11, 19)} UTC`, isTime: true };
 }
 
 /** The windows, oldest first, each with its results. */
 function windowsOf(outputs) {
-  const byPlace = Map.groupBy(outputs.filter((it) => isObject(it?.result)), (it) => placeOf(it).name);
+  const byPlace = Map.groupBy(outputs.filter((it) => isObject(it?.result)), (it) => JSON.stringify(placeOf(it)));
   return [...byPlace.values()].map((results) => ({ ...placeOf(results[0]), results })).sort((a, b) => a.x - b.x);
 }
 
@@ -116,10 +119,11 @@ function measuresOf({ result, events }) {
   const parts = "estimate" in result && "lower" in result ? { distinct: result } : result;
   const measures = new Map();
   for (const [name, part] of Object.entries({ ...parts, events: parts.events ?? events })) {
-    if (isNumber(part)) measures.set(name, [{ estimate: part }]);
+    if (isNumber(part)) measures.set(name, [{ ...result.bounds?.[name], estimate: part }]);
     else if (isNumber(part?.estimate)) measures.set(name, [part]);
-    else if (name === "items" && Array.isArray(part)) measures.set(name, part.map((it) => ({ ...it, name: text(it?.key) })));
-    else if (name === "quantiles" && Array.isArray(part)) measures.set(name, part.map((it) => ({ ...it, name: rank(it?.q) })));
+    else if (["items", "quantiles"].includes(name) && Array.isArray(part)) {
+      measures.set(name, part.map((it) => ({ ...it, name: name === "items" ? text(it?.key) : rank(it?.q) })));
+    }
   }
   return measures;
 }
@@ -136,7 +140,8 @@ function select(outputs, choice = {}) {
   const windows = all.map((it) => ({ ...it, results: it.results.filter(isWanted) }))
     .filter((it) => it.results.length).slice(-MOST_WINDOWS);
   const names = new Set(windows.flatMap((it) => it.results.flatMap((result) => [...measuresOf(result).keys()])));
-  const measure = [choice.measure, ...LEADING, ...names].find((name) => names.has(name));
+  const measure = [choice.measure, ...LEADING, ...[...names].filter((name) => !TRAILING.includes(name))]
+    .find((name) => names.has(name));
   const window = windows.find((it) => it.name === choice.window) ?? windows.at(-1);
   return { windows, window, groups, names, measure };
 }
@@ -163,9 +168,10 @@ function overTime({ windows, window, measure }, choose) {
   const series = largestFirst([...totals.values()]).slice(0, MOST_SERIES)
     .sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }))
     .map(({ id, name }) => ({ name, points: figures.map((it) => it.get(id)), hasGaps: measure === "items" }));
+  const readings = (at) => series.filter((it) => it.points[at]).map((it) => `${it.name}: ${described(it.points[at])}`);
   const columns = windows.map((it, at) => ({
     x: it.x,
-    tip: [it.name, ...series.flatMap(({ name, points }) => (points[at] ? `${name}: ${described(points[at])}` : []))].join("\n"),
+    tip: [it.name, ...readings(at)].join("\n"),
     chosen: it === window,
     choose: choose && (() => choose(at)),
   }));
@@ -193,7 +199,8 @@ function resultView(job, output) {
   const note = (it) => isBounded(it) && bounds(it) + (it.confidence < 1 ? `, ${percent(it.confidence)} sure` : "");
   const measures = measuresOf(output);
   const shapes = shapesOf(job, output);
-  const others = Object.entries(job.service === "window" ? output.result : {}).filter(([name]) => !measures.has(name));
+  const others = Object.entries(job.service === "window" ? output.result : {})
+    .filter(([name]) => !measures.has(name) && !(name === "bounds" && output.sampled));
   return h("div.result",
     h("h3", h("span.key", groupName(output) || "Result"), flags(output)),
     h("dl.tiles",
@@ -221,6 +228,7 @@ function resultsView(job, outputs, view) {
   // The newest window is no choice: the view then moves on with the job.
   const choose = (at) => pick({ window: at + 1 < windows.length ? windows[at].name : undefined });
   const byName = [...groups].sort(([, a], [, b]) => a.localeCompare(b));
+  const rows = (of) => figuresOf(of, measure).map((it) => [of.name, it.name, it.estimate, bounds(it)]);
   const busiest = window.results.toSorted((a, b) => b.events - a.events);
   return [
     h("div.controls", { "data-key": "controls" },
@@ -235,8 +243,8 @@ function resultsView(job, outputs, view) {
     busiest.length > MOST_GROUPS && h("div.result", { "data-key": "ranking" },
       h("h3", `${measure}, in ${figure(busiest.length)} groups`), bars(largestFirst(figuresOf(window, measure)))),
     h("div.results", { "data-key": "results" }, busiest.slice(0, MOST_GROUPS).map((it) => resultView(job, it))),
-    h("details", { "data-key": "table" }, h("summary", "As a table"), table("Results", ["window", "of", measure, "bounds"],
-      windows.toReversed().flatMap((it) => figuresOf(it, measure).map((of) => [it.name, of.name, of.estimate, bounds(of)])))),
+    h("details", { "data-key": "table" }, h("summary", "As a table"),
+      table("Results", ["window", "of", measure, "bounds"], windows.toReversed().flatMap(rows))),
     h("details", { "data-key": "json" }, h("summary", "As JSON"),
       h("pre", { tabindex: 0 }, busiest.slice(0, MOST_GROUPS).map((it) => JSON.stringify(it, null, 1)).join("\n"))),
   ];
@@ -250,7 +258,7 @@ function questionView(job) {
     job.service === "heavy-hitters" && ["key", "Key"], job.service === "quantiles" && ["q", "Quantiles", "0.5,0.999"],
   ];
   const field = ([name, label, example]) => h("label", label,
-    h("input", { name, placeholder: example && `e.g. ${example}`, autocomplete: "off", spellcheck: "false" }));
+    h("input", { name, placeholder: example, autocomplete: "off", spellcheck: "false" }));
   return section("Ask the history",
     h("form", { "data-key": "form", onsubmit: submitted((form) => ask(job, form)) },
       fields.filter(Boolean).map(field), h("button.primary", "Ask")),
@@ -258,7 +266,8 @@ function questionView(job) {
       answer ? h("code", `GET /${answer.path}`) : "Left blank, it asks for all history as one window, groups merged.",
       answer && !answer.outputs && !answer.error && " …"),
     answer?.error && problem(answer.error),
-    answer?.outputs && h("div.stack", { "data-key": "answer" }, resultsView(job, answer.outputs, `${job.name}/answer`)));
+    answer?.outputs &&
+      h("div.stack", { "data-key": "answer" }, resultsView(job, answer.outputs, `${job.name}/answer`)));
 }
 
 const submitted = (act) => (event) => {
@@ -267,7 +276,8 @@ const submitted = (act) => (event) => {
 };
 const problem = (message) => h("p.problem", { "data-key": "problem", role: "alert" }, message);
 const section = (title, ...content) => h("section.panel.stack", { "data-key": title }, h("h2", title), content);
-const stateOf = ({ health }) => badge({ ready: "good", done: "good", stopped: "bad" }[health.state] ?? "warn", health.state);
+const stateOf = ({ health }) =>
+  badge({ ready: "good", done: "good", stopped: "bad" }[health.state] ?? "warn", health.state);
 const heading = (title, ...more) => h("header", h("h1", { tabindex: -1 }, title), more);
 const about = ({ service, window, group_by }) =>
   [service, window, group_by.length && `by ${group_by.join(", ")}`].filter(Boolean).join(" · ");
@@ -304,8 +314,10 @@ function glance(job, outputs) {
   const [top] = figures;
   return [
     top && h("p.headline", h("strong", figure(top.estimate)),
-      h("span.key", top.name === measure || measure === shape ? top.name : `${measure} · ${top.name}`), flags(busiest)),
-    shape ? SHAPES[shape](busiest.result, CARD_ROWS)[0] : windows.length > 1 ? overTime(selected) : bars(figures, CARD_ROWS),
+      h("span.key", top.name === measure || measure === shape ? top.name : `${measure} · ${top.name}`),
+      flags(busiest), isBounded(top) && h("small", bounds(top))),
+    shape ? SHAPES[shape](busiest.result, CARD_ROWS)[0]
+      : windows.length > 1 ? overTime(selected) : bars(figures, CARD_ROWS),
   ];
 }
 
@@ -332,15 +344,17 @@ function login() {
   };
   return h("form.panel.login", { "data-key": "login", onsubmit: submitted(signIn) },
     h("h1", "This page needs its token"),
-    h("p.note", "It is the job file's ", h("code", "http.token"), ", or what is in its ", h("code", "http.token_file"), "."),
-    h("label", "Token", h("input", { name: "token", type: "password", required: true, autocomplete: "current-password" })),
+    h("p.note", "It is ", h("code", "http.token"), ", or what is in ", h("code", "http.token_file"), "."),
+    h("label", "Token",
+      h("input", { name: "token", type: "password", required: true, autocomplete: "current-password" })),
     h("button.primary", "Open"),
     sessionStorage.getItem("weirstat-token") && problem("That token was refused."));
 }
 
 function page() {
   const job = currentJob();
-  const link = (it) => h("a", { "data-key": it?.name ?? "/", href: `#/${it?.name ?? ""}`, "aria-current": it === job && "page" },
+  const link = (it) => h("a",
+    { "data-key": it?.name ?? "/", href: `#/${it?.name ?? ""}`, "aria-current": it === job && "page" },
     it ? [h("span.key", it.name), stateOf(it)] : "Overview");
   const togglePause = () => {
     state.paused = !state.paused;
@@ -356,7 +370,8 @@ function page() {
       isOpen && h("nav", { "aria-label": "Jobs" }, [undefined, ...state.jobs].map(link))),
     h("main.stack", { "data-key": `/${job?.name ?? ""}` },
       state.locked && login(),
-      !state.locked && state.error && h("div", { "data-key": "offline" }, problem(`weirstat does not answer: ${state.error}`)),
+      !state.locked && state.error &&
+        h("div", { "data-key": "offline" }, problem(`weirstat does not answer: ${state.error}`)),
       isOpen && (job ? jobView(job) : overview())));
 }
 
@@ -368,7 +383,9 @@ function patch(node, wanted) {
   for (const name of node.getAttributeNames()) {
     if (!wanted.hasAttribute(name) && name !== "open") node.removeAttribute(name);
   }
-  for (const { name, value } of wanted.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+  for (const { name, value } of wanted.attributes) {
+    if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+  }
   for (const handler of ["onclick", "onchange", "oninput", "onsubmit"]) node[handler] = wanted[handler];
   const choice = wanted.matches("select, [type=range]") ? wanted.value : null;
   const kind = (child) => `${child.nodeName} ${child.dataset?.key}`;
@@ -387,7 +404,12 @@ function patch(node, wanted) {
 function render() {
   const hadLogin = document.querySelector(".login");
   document.title = currentJob() ? `${currentJob().name} · weirstat` : "weirstat";
+  const known = new Set(document.querySelectorAll(".tree"));
   patch(document.body, page());
+  // A wide tree's root is in its middle.
+  for (const tree of [...document.querySelectorAll(".tree")].filter((it) => !known.has(it))) {
+    tree.parentNode.scrollLeft = (tree.offsetWidth - tree.parentNode.offsetWidth) / 2;
+  }
   if (state.locked && !hadLogin) document.querySelector(".login input").focus();
   if (!state.locked && hadLogin) focusHeading();
 }

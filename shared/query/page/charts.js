@@ -8,6 +8,7 @@ const MOST_ROWS = 50;
 const MOST_COLUMNS = 12;
 const MOST_LEVELS = 7;
 const MOST_CHARACTERS = 1000;
+const TIME_STEPS = [1, 5, 15, 30, 60, 300, 900, 1800, 3600, 10800, 21600, 43200].map((seconds) => seconds * 1000);
 
 /** Makes an element from `tag.class`, perhaps attributes, and children, of which null and false are left out. */
 export function h(name, ...children) {
@@ -39,7 +40,7 @@ export const parse = (json) => JSON.parse(json, (_, value, context) =>
 export const isNumber = (value) => typeof value === "number" || value instanceof Long;
 export const isObject = (value) => value !== null && typeof value === "object" && !(value instanceof Long);
 const numbers = (options) => new Intl.NumberFormat("en", options).format;
-const PLAIN = numbers({ maximumSignificantDigits: 4, maximumFractionDigits: 1, roundingPriority: "morePrecision" });
+const PLAIN = numbers({ maximumSignificantDigits: 4, maximumFractionDigits: 2, roundingPriority: "morePrecision" });
 const SCIENTIFIC = numbers({ notation: "scientific", maximumSignificantDigits: 4 });
 const COMPACT = numbers({ notation: "compact", maximumSignificantDigits: 4 });
 const PRECISE = numbers({ maximumSignificantDigits: 15 });
@@ -49,6 +50,8 @@ const isExtreme = (value) => Math.abs(value) >= 1e15 || (value !== 0 && Math.abs
 export function figure(value) {
   if (!isNumber(value)) return text(value);
   if (value instanceof Long || Number.isSafeInteger(value)) return PLAIN(BigInt(value.toString()));
+  // An accuracy that is all but perfect must not read as 1.
+  if (value > 0.9999 && value < 1) return PLAIN(0.9999);
   return isExtreme(value) ? SCIENTIFIC(value) : PLAIN(value);
 }
 
@@ -58,7 +61,8 @@ export function text(value) {
 }
 
 export const isBounded = ({ lower, upper }) => isNumber(lower) && isNumber(upper) && `${lower}` !== `${upper}`;
-export const bounds = (it) => (isBounded(it) ? `${figure(it.lower)} to ${figure(it.upper)}` : "");
+export const bounds = ({ lower, upper }) =>
+  isBounded({ lower, upper }) ? [lower, upper].map(figure(lower) === figure(upper) ? text : figure).join(" to ") : "";
 export const described = (it) => figure(it.estimate) + (isBounded(it) ? ` (${bounds(it)})` : "");
 export const rank = (q) => `p${PRECISE(q * 100)}`;
 
@@ -66,13 +70,18 @@ export const rank = (q) => `p${PRECISE(q * 100)}`;
 
 const extent = (values) => values.reduce(([a, b], it) => [Math.min(a, it), Math.max(b, it)], [Infinity, -Infinity]);
 
-export function linear(values, { zero = false, whole = false, label } = {}) {
+export function linear(values, { zero = false, whole = false, margin = 0, label } = {}) {
   let [low, high] = extent(zero ? [0, ...values] : values);
-  if (!(high > low)) [low, high] = low ? extent([0, low]) : [0, 1];
+  if (!(high - low > Math.abs(high) * 1e-12)) [low, high] = low ? extent([0, low]) : [0, 1];
   const rough = Math.max(high / 4 - low / 4, whole ? 1 : 0);
-  const step = [1, 2, 5, 10].map((it) => it * 10 ** Math.floor(Math.log10(rough))).find((it) => it >= rough * 0.8);
-  const [first, last] = [Math.floor(low / step), Math.ceil(high / step)];
-  const marks = Array.from({ length: last - first + 1 }, (_, at) => (first + at) * step);
+  const step = [1, 2, 2.5, 5, 10].map((it) => it * 10 ** Math.floor(Math.log10(rough)))
+    .find((it) => it >= rough * 0.8 && (!whole || Number.isInteger(it)));
+  // The axis ends at marks, unless it is given a margin, as a share of its length.
+  const [from, to] = [low / step, high / step];
+  const room = margin * (to - from);
+  const [first, last] = room ? [from - room, to + room] : [Math.floor(from), Math.ceil(to)];
+  const start = Math.ceil(first);
+  const marks = Array.from({ length: Math.floor(last) - start + 1 }, (_, at) => (start + at) * step);
   const briefly = (value) => (isExtreme(value) ? SCIENTIFIC : COMPACT)(value);
   label ??= new Set(marks.map(briefly)).size === marks.length ? briefly : PRECISE;
   return { at: (value) => (100 * (value / step - first)) / (last - first), ticks: marks.map((it) => [it, label(it)]) };
@@ -91,8 +100,7 @@ function spread(values) {
 /** Milliseconds, labelled in UTC as results are. */
 export function times(values) {
   const [low, high] = extent(values);
-  const steps = [1, 5, 15, 30, 60, 300, 900, 1800, 3600, 10800, 21600, 43200, 86400, 172800, 604800].map((s) => s * 1e3);
-  const step = steps.find((it) => it * 4 >= high - low) ?? Math.ceil((high - low) / 4 / 864e5) * 864e5;
+  const step = TIME_STEPS.find((it) => it * 4 >= high - low) ?? Math.ceil((high - low) / 4 / 864e5) * 864e5;
   const part = step < 6e4 ? [11, 19] : step < 864e5 ? [11, 16] : [0, 10];
   const marks = [0, 1, 2, 3, 4].map((at) => (Math.ceil(low / step) + at) * step).filter((it) => it <= high);
   const label = (time) => new Date(time).toISOString().slice(...(step < 864e5 && time % 864e5 === 0 ? [5, 10] : part));
@@ -200,11 +208,7 @@ function histogram({ buckets }) {
 
 function scatter({ centers }) {
   const place = ({ at, weight }) => [at[0], at[1] ?? weight].map(Number);
-  const padded = (values) => {
-    const [low, high] = extent(values);
-    return linear([low - (high - low) / 20, high + (high - low) / 20]);
-  };
-  const [x, y] = [0, 1].map((axis) => padded(centers.map((it) => place(it)[axis])));
+  const [x, y] = [0, 1].map((axis) => linear(centers.map((it) => place(it)[axis]), { margin: 0.15 }));
   const [, heaviest] = extent(centers.map((it) => it.weight));
   const centre = (it) => dot(x.at(place(it)[0]), y.at(place(it)[1]), 4 + 12 * Math.sqrt(it.weight / heaviest || 0),
     `${it.at.map(figure).join(", ")}: weight ${figure(it.weight)}`);
@@ -212,19 +216,17 @@ function scatter({ centers }) {
 }
 
 function tree(root, levels) {
-  const draw = (node, edge, level) => {
-    const branches = branchesOf(node);
+  const draw = (node, level) => {
+    const { branches = [] } = node;
     const box = branches.length
       ? h("span.node", text(node.feature), level === levels && " …")
-      : h("span.node.leaf", text(node.prediction), h("small", leafNote(node)));
-    return h("li", edge != null && h("span.edge", { title: edge }, edge), box,
-      branches.length > 0 && level < levels && h("ul", branches.map(([test, child]) => draw(child, test, level + 1))));
+      : h("span.node.leaf", text(node.prediction),
+        h("small", `${percent(node.probability ?? 0)} of ${figure(node.records)}`));
+    return h("li", node.when && h("span.edge", { title: node.when }, node.when.replace(/^<=/, "≤")), box,
+      branches.length > 0 && level < levels && h("ul", branches.map((branch) => draw(branch, level + 1))));
   };
-  return scroller("The tree", h("ul.tree", draw(root, null, 1)));
+  return scroller("The tree", h("ul.tree", draw(root, 1)));
 }
-
-const branchesOf = (node) => [];
-const leafNote = (node) => "";
 
 const scroller = (label, child) => h("div.scroller", { tabindex: 0, role: "region", "aria-label": label }, child);
 
