@@ -14,7 +14,7 @@ x-weirstat: &weirstat
 
 x-job: &job
   <<: *weirstat
-  environment:
+  environment: &job-environment
     WEIRSTAT_KAFKA__BROKERS: kafka:19092
   # Folders and not files, as a mounted file does not follow an editor that saves by renaming.
   volumes:
@@ -46,12 +46,67 @@ services:
   source-skew:
     <<: *job
     command: run /examples/demo/jobs.yaml --job source-skew
+  response-sizes:
+    <<: *job
+    command: run /examples/demo/jobs.yaml --job response-sizes
+  mail-sizes:
+    <<: *job
+    command: run /examples/demo/jobs.yaml --job mail-sizes
+  large-transfers:
+    <<: *job
+    command: run /examples/demo/jobs.yaml --job large-transfers
+  around-errors:
+    <<: *job
+    command: run /examples/demo/jobs.yaml --job around-errors
+  failing-pages:
+    <<: *job
+    command: run /examples/demo/jobs.yaml --job failing-pages
+  server-load:
+    <<: *job
+    command: run /examples/demo/jobs.yaml --job server-load
+  transfer-kinds:
+    <<: *job
+    command: run /examples/demo/jobs.yaml --job transfer-kinds
+  spam-guess:
+    <<: *job
+    command: run /examples/demo/jobs.yaml --job spam-guess
+  request-rules:
+    <<: *job
+    command: run /examples/demo/jobs.yaml --job request-rules
+  mail-senders:
+    <<: *job
+    command: run /examples/demo/jobs.yaml --job mail-senders
   furnace:
     <<: *job
     command: run /examples/furnace/jobs.yaml
   my-jobs:
     <<: *job
     command: run /compose/jobs.yaml
+
+  # The web page and its API.
+  answers:
+    <<: *job
+    command: run /examples/demo/jobs.yaml --job answers
+    ports: ["127.0.0.1:9464:9464"]
+    environment:
+      <<: *job-environment
+      WEIRSTAT_HTTP__TOKEN_FILE: /token/value
+    volumes:
+      - ./examples:/examples:ro
+      - token:/token:ro
+    depends_on:
+      topics: { condition: service_completed_successfully }
+      traffic: { condition: service_started }
+      token: { condition: service_completed_successfully }
+
+  # Makes the page's token at the first start. To see it: docker compose run --rm token cat /token/value
+  token:
+    # weirstat's own image has no shell.
+    image: &kafka-image apache/kafka:4.4.0
+    user: root
+    network_mode: none
+    volumes: [token:/token]
+    command: [sh, -c, "test -s /token/value || head -c 24 /dev/urandom | base64 >/token/value"]
 
   traffic:
     <<: *weirstat
@@ -63,7 +118,7 @@ services:
       kafka: { condition: service_healthy }
 
   kafka:
-    image: &kafka-image apache/kafka:4.4.0
+    image: *kafka-image
     restart: unless-stopped
     stop_grace_period: 30s
     ports: ["127.0.0.1:9092:9092"]
@@ -134,6 +189,7 @@ services:
       - grafana:/var/lib/grafana
 
 volumes:
+  token:
   kafka:
   prometheus:
   alertmanager:

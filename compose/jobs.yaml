@@ -1,9 +1,8 @@
-# Your jobs. Edit or add one, and then:
+# Your jobs. Edit or add one, and it takes effect when you save. If it does not, this says why:
 #
-#   docker compose run --rm my-jobs check /compose/jobs.yaml
-#   docker compose restart my-jobs
+#   docker compose logs my-jobs
 #
-# A change to what a job computes, such as its window, also needs a reset: see docs/deploy.md.
+# A change to what a job computes, such as its window, needs a reset: see docs/deploy.md.
 jobs:
   ports:                           # How much traffic goes to each port?
     service: window

@@ -5,7 +5,7 @@ kafka:
   # Passed to librdkafka, such as `security.protocol: SASL_SSL`. They end up in a ConfigMap, so put no secret here.
   properties: {}
 
-# The jobs by name. With none, the six of demo/jobs.yaml run. They are not listed here, as Helm would add them to yours.
+# The jobs by name. With none, those of demo/jobs.yaml run. They are not listed here, as Helm would add them to yours.
 # Helm reads a bare n, y, no, yes, on or off as a boolean, so quote such a name: `aggregates: {"n": count(*)}`.
 jobs: {}
 
@@ -15,7 +15,16 @@ reset: []
 # librdkafka properties whose values are in Secrets, such as `sasl.password: {secret: my-user, key: password}`.
 secretProperties: {}
 
-# Small list files by name, for `allow: {file: NAME}` and `deny: {file: NAME}`. A change restarts the jobs that use one.
+# Other values in Secrets, such as a schema registry's password. `NAME: {secret: my-user, key: password}` is the file
+# /etc/weirstat/secrets/NAME/value.
+secretFiles: {}
+
+# Where the token of a `query` job's page and API is, such as `{secret: my-token, key: token}`. By default the chart makes
+# one up at the install. Set this if you render the chart with no cluster, as Argo CD does, or each render makes another.
+token: {}
+
+# Small files by name: lists for `allow: {file: NAME}` and `deny: {file: NAME}`, and schemas for `schema: NAME`. A change
+# restarts the jobs that use one.
 files: {}
 
 # Added to every pod. Mount a large list here, and name it in its job by its absolute path.
@@ -82,14 +91,16 @@ dashboards:
   labels:
     grafana_dashboard: "1"
 
-# Scales each job on its input's lag, in place of `replicas`. It needs KEDA.
+# Scales each job that has an input, in place of `replicas`. It needs KEDA.
 keda:
   enabled: false
   minReplicas: 1
   maxReplicas: 4
+  # The URL of a Prometheus that scrapes the jobs. With it they scale on `weirstat_replicas_needed`, and else on lag.
+  prometheus: ""
   # Records of lag for each replica.
   lagThreshold: 1000000
-  # For a secured Kafka: the name of a TriggerAuthentication, and more of the Kafka scaler's metadata.
+  # For a secured Kafka or Prometheus: the name of a TriggerAuthentication, and more of the scaler's metadata.
   authentication: ""
   metadata: {}
 
@@ -98,5 +109,7 @@ networkPolicy:
   # The peers that may read /metrics. By default every pod in the cluster.
   metricsFrom:
     - namespaceSelector: {}
-  # Egress rules besides DNS. By default the ports in `kafka.brokers`, at any address.
+  # More peers that may reach a `query` job, such as your ingress controller. The page shares its port with /metrics.
+  pageFrom: []
+  # Egress rules besides DNS. By default the ports of `kafka.brokers` and of the jobs' schema registries, at any address.
   egress: []

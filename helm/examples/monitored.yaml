@@ -11,8 +11,12 @@ dashboards:
   enabled: true
 keda:
   enabled: true
+  prometheus: http://prometheus-operated.monitoring:9090
 networkPolicy:
   enabled: true
   metricsFrom:
     - namespaceSelector:
         matchLabels: { kubernetes.io/metadata.name: monitoring }
+  pageFrom:
+    - namespaceSelector:
+        matchLabels: { kubernetes.io/metadata.name: ingress }

@@ -13,8 +13,8 @@ groups:
       - alert: WeirstatJobDown
         # A job with no replica left has no series, so it is remembered for a while.
         expr: |
-          group by (namespace, job_name) (last_over_time(weirstat_ready[6h]))
-            unless max by (namespace, job_name) (weirstat_ready) == 1
+          group by (namespace, job_name) (last_over_time(weirstat_ready[6h]) or last_over_time(weirstat_query_ready[6h]))
+            unless max by (namespace, job_name) (weirstat_ready or weirstat_query_ready) == 1
         for: 3m
         labels: { severity: critical }
         annotations:
@@ -23,7 +23,7 @@ groups:
 
       - alert: WeirstatReplicaDown
         expr: |
-          group by (namespace, pod, instance) (up{job="weirstat"} == 0 or weirstat_ready == 0)
+          group by (namespace, pod, instance) (up{job="weirstat"} == 0 or weirstat_ready == 0 or weirstat_query_ready == 0)
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -90,3 +90,34 @@ groups:
         annotations:
           summary: Job {{ $labels.job_name }} takes {{ $value | humanizePercentage }} of unlisted keys for listed.
           runbook: docs/runbook.md#weirstatfiltersaturated
+
+      - alert: WeirstatJobFileInvalid
+        # It waits, as a file may be saved half edited.
+        expr: min by (namespace, job_name) (weirstat_job_file_valid) == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Job {{ $labels.job_name }} runs on its old settings, as a change to its job file was refused.
+          runbook: docs/runbook.md#weirstatjobfileinvalid
+
+      - alert: WeirstatDropping
+        expr: |
+          group by (namespace, job_name) (
+            increase(weirstat_dropped_total[15m]) > 0
+              or (weirstat_dropped_total > 0 unless weirstat_dropped_total offset 15m)
+          )
+        labels: { severity: warning }
+        annotations:
+          summary: Job {{ $labels.job_name }} gave up some of its state to a limit, and its output may be incomplete.
+          runbook: docs/runbook.md#weirstatdropping
+
+      - alert: WeirstatShedding
+        # Shedding comes and goes as the job catches up, so this looks at the records and not at the present ratio.
+        expr: |
+          sum by (namespace, job_name) (rate(weirstat_records_total{outcome="shed"}[5m]))
+            / sum by (namespace, job_name) (rate(weirstat_records_total[5m])) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Job {{ $labels.job_name }} leaves out {{ $value | humanizePercentage }} of its records to keep up.
+          runbook: docs/runbook.md#weirstatshedding

@@ -10,7 +10,10 @@
   {{- end -}}
 {{- end -}}
 {{- range $name, $job := $jobs -}}
-  {{- range list $job.aggregates $job.select $job.alerts $job.inputs -}}
+  {{- if and (eq $job.service "query") (has $name $.Values.reset) -}}
+    {{- fail (printf "`reset` names `%s`, but a query job has no state; reset the jobs that it serves" $name) -}}
+  {{- end -}}
+  {{- range list $job.aggregates $job.select $job.alerts $job.inputs $job.define $job.levels -}}
     {{- if and (kindIs "map" .) (or (hasKey . "true") (hasKey . "false")) -}}
       {{- fail (printf "job `%s` has a name such as n or y, which Helm reads as a boolean; put it in quotes" $name) -}}
     {{- end -}}
@@ -25,22 +28,36 @@
 {{ if kindIs "map" $list }}{{ $list.file }}{{ end }}
 {{- end }}
 
-{{/* A ConfigMap's data: a job file and the lists beside it. Takes `root` and `jobs`. */}}
+{{/* Where the page's token is, as JSON with `secret` and `key`. */}}
+{{- define "weirstat.token" -}}
+{{ .Values.token | default (dict "secret" (include "weirstat.name" (dict "root" . "name" "token")) "key" "token") | toJson }}
+{{- end }}
+
+{{/* A ConfigMap's data: a job file and the files that it names. Takes `root` and `jobs`. */}}
 {{- define "weirstat.config" -}}
 {{- $kafka := deepCopy .root.Values.kafka -}}
 {{- range $property, $_ := .root.Values.secretProperties -}}
   {{- $_ := merge $kafka (dict "property_files" (dict $property (printf "/etc/weirstat/secrets/%s/value" $property))) -}}
 {{- end -}}
 {{- $data := dict "jobs.yaml" (dict "kafka" $kafka "jobs" .jobs | toYaml | printf "%s\n") -}}
-{{- range $job := .jobs -}}
-  {{- $file := include "weirstat.listFile" $job -}}
-  {{- if hasKey $.root.Values.files $file -}}
-    {{- $_ := set $data $file (get $.root.Values.files $file) -}}
-  {{- else if and $file (not $.root.Values.jobs) -}}
-    {{- $_ := set $data $file ($.root.Files.Get (printf "demo/%s" $file)) -}}
+{{- $files := .root.Values.files -}}
+{{- if not .root.Values.jobs -}}
+  {{- $files = merge (deepCopy $files) ((.root.Files.Glob "demo/*.txt").AsConfig | fromYaml) -}}
+{{- end -}}
+{{- $settings := toJson .jobs -}}
+{{- range $file, $text := $files -}}
+  {{- /* One Protobuf schema may import the others. */ -}}
+  {{- if or (contains (printf ":%q" $file) $settings) (and (hasSuffix ".proto" $file) (contains ".proto\"" $settings)) -}}
+    {{- $_ := set $data $file $text -}}
   {{- end -}}
 {{- end -}}
 {{ toYaml $data }}
+{{- end }}
+
+{{/* One job's ConfigMap data. A query job's has all the jobs, which it serves. Takes `root`, `name` and `job`. */}}
+{{- define "weirstat.jobConfig" -}}
+{{- $jobs := eq .job.service "query" | ternary (include "weirstat.jobs" .root | fromJson) (dict .name .job) -}}
+{{ include "weirstat.config" (dict "root" .root "jobs" $jobs) }}
 {{- end }}
 
 {{/*
@@ -48,8 +65,7 @@ A job's ConfigMap is named after its content. So a change rolls the pods, and an
 reads the old job. Takes `root`, `name` and `job`.
 */}}
 {{- define "weirstat.configName" -}}
-{{- $config := include "weirstat.config" (dict "root" .root "jobs" (dict .name .job)) -}}
-{{ include "weirstat.name" . }}-{{ sha256sum $config | trunc 8 }}
+{{ include "weirstat.name" . }}-{{ include "weirstat.jobConfig" . | sha256sum | trunc 8 }}
 {{- end }}
 
 {{/* The most memory that a job takes, in MiB: its `memory`, and 64 for each thread. Takes the job. */}}

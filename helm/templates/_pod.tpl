@@ -1,10 +1,17 @@
 {{/*
 The pod template of jobs and hooks alike, so that a check sees the files and variables that a job will. Takes `root`,
-`settings` (as `deployment`), `labels`, `configMap`, `resources`, `command`, and the `name` of a job to give it.
+`settings` (as `deployment`), `labels`, `configMap`, `resources`, `command`, the `name` of a job to give it, and whether
+it `serves` the page.
 */}}
 {{- define "weirstat.pod" -}}
 {{- $values := .root.Values -}}
 {{- $isHook := ne .command "run" -}}
+{{- $secrets := merge (dict) $values.secretProperties $values.secretFiles -}}
+{{- $env := $values.env -}}
+{{- if .serves -}}
+  {{- $_ := set $secrets "http.token" (include "weirstat.token" .root | fromJson) -}}
+  {{- $env = prepend $env (dict "name" "WEIRSTAT_HTTP__TOKEN_FILE" "value" "/etc/weirstat/secrets/http.token/value") -}}
+{{- end -}}
 metadata:
   labels:
     {{- merge (fromYaml .labels) (.settings.podLabels | default dict) | toYaml | nindent 4 }}
@@ -40,7 +47,7 @@ spec:
         {{- if eq .command "reset" }}
         - --yes
         {{- end }}
-      {{- with $values.env }}
+      {{- with $env }}
       env:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -66,8 +73,8 @@ spec:
       terminationMessagePolicy: FallbackToLogsOnError
       volumeMounts:
         - { name: jobs, mountPath: /etc/weirstat/jobs, readOnly: true }
-        {{- range $index, $property := keys $values.secretProperties | sortAlpha }}
-        - { name: secret-{{ $index }}, mountPath: /etc/weirstat/secrets/{{ $property }}, readOnly: true }
+        {{- range $index, $name := keys $secrets | sortAlpha }}
+        - { name: secret-{{ $index }}, mountPath: /etc/weirstat/secrets/{{ $name }}, readOnly: true }
         {{- end }}
         {{- with $values.volumeMounts }}
         {{- toYaml . | nindent 8 }}
@@ -75,8 +82,8 @@ spec:
   volumes:
     - name: jobs
       configMap: { name: {{ .configMap }} }
-    {{- range $index, $property := keys $values.secretProperties | sortAlpha }}
-    {{- $source := get $values.secretProperties $property }}
+    {{- range $index, $name := keys $secrets | sortAlpha }}
+    {{- $source := get $secrets $name }}
     - name: secret-{{ $index }}
       secret:
         secretName: {{ $source.secret | quote }}

@@ -1,12 +1,13 @@
 {{- range $name, $job := include "weirstat.jobs" . | fromJson }}
+{{- $this := dict "root" $ "name" $name "job" $job }}
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: {{ include "weirstat.configName" (dict "root" $ "name" $name "job" $job) }}
+  name: {{ include "weirstat.configName" $this }}
   namespace: {{ $.Release.Namespace }}
   labels:
     {{- include "weirstat.labels" $ | nindent 4 }}
 data:
-  {{- include "weirstat.config" (dict "root" $ "jobs" (dict $name $job)) | nindent 2 }}
+  {{- include "weirstat.jobConfig" $this | nindent 2 }}
 {{- end }}

@@ -16,7 +16,7 @@ metadata:
 spec:
   {{- if has $name $.Values.reset }}
   replicas: 0
-  {{- else if not $.Values.keda.enabled }}
+  {{- else if or (not $.Values.keda.enabled) (eq $job.service "query") }}
   replicas: {{ $settings.replicas }}
   {{- end }}
   # A pod that refuses its job never turns ready, so the old ones stay.
@@ -29,5 +29,6 @@ spec:
       {{- $selector | nindent 6 }}
   template:
     {{- $pod := dict "root" $ "name" $name "command" "run" "settings" $settings "labels" $selector "resources" $resources }}
+    {{- $_ := set $pod "serves" (eq $job.service "query") }}
     {{- include "weirstat.pod" (set $pod "configMap" (include "weirstat.configName" $this)) | nindent 4 }}
 {{- end }}

@@ -27,5 +27,15 @@ spec:
         {{- range splitList "," .Values.kafka.brokers }}
         - port: {{ trim . | regexFind ":[0-9]+$" | trimPrefix ":" | default "9092" }}
         {{- end }}
+        {{- range $job := include "weirstat.jobs" . | fromJson }}
+        {{- range $job.inputs | default (dict "input" ($job.input | default dict)) }}
+        {{- with .registry }}
+        {{- range splitList "," (kindIs "map" . | ternary . (dict "url" .)).url }}
+        {{- $url := trim . | urlParse }}
+        - port: {{ regexFind ":[0-9]+$" $url.host | trimPrefix ":" | default (eq $url.scheme "https" | ternary 443 80) }}
+        {{- end }}
+        {{- end }}
+        {{- end }}
+        {{- end }}
     {{- end }}
 {{- end }}

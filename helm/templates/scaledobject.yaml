@@ -1,12 +1,23 @@
 {{- if .Values.keda.enabled }}
 {{- $keda := .Values.keda }}
 {{- range $name, $job := include "weirstat.jobs" . | fromJson }}
-{{- /* KEDA would start a job that is being reset. */}}
-{{- if not (has $name $.Values.reset) }}
+{{- /* KEDA would start a job that is being reset, and a query job has no input to keep up with. */}}
+{{- if not (or (has $name $.Values.reset) (eq $job.service "query")) }}
 {{- $this := dict "root" $ "name" $name }}
-{{- $topics := list }}
-{{- range $job.inputs | default (dict "input" $job.input) }}
-{{- $topics = append $topics .topic }}
+{{- $triggers := list }}
+{{- if $keda.prometheus }}
+  {{- $query := printf "max(weirstat_replicas_needed{namespace=%q, job_name=%q})" $.Release.Namespace $name }}
+  {{- /* A replica for each unit of the metric. With no data, the replicas stay as they are. */}}
+  {{- $triggers = list (dict "serverAddress" $keda.prometheus "query" $query "threshold" "1" "ignoreNullValues" "false") }}
+{{- else }}
+  {{- $group := printf "%s.%s" ($.Values.kafka.name_prefix | default "weirstat") $name }}
+  {{- range $job.inputs | default (dict "input" $job.input) }}
+    {{- /* More replicas do not load a look-up table sooner. */}}
+    {{- if not .table }}
+      {{- $metadata := dict "bootstrapServers" $.Values.kafka.brokers "consumerGroup" $group "topic" .topic }}
+      {{- $triggers = set $metadata "lagThreshold" (int64 $keda.lagThreshold | toString) | append $triggers }}
+    {{- end }}
+  {{- end }}
 {{- end }}
 ---
 apiVersion: keda.sh/v1alpha1
@@ -22,12 +33,9 @@ spec:
   minReplicaCount: {{ $keda.minReplicas }}
   maxReplicaCount: {{ $keda.maxReplicas }}
   triggers:
-    {{- range $topic := uniq $topics }}
-    - type: kafka
+    {{- range $metadata := uniq $triggers }}
+    - type: {{ empty $keda.prometheus | ternary "kafka" "prometheus" }}
       metadata:
-        {{- $group := printf "%s.%s" ($.Values.kafka.name_prefix | default "weirstat") $name }}
-        {{- $metadata := dict "bootstrapServers" $.Values.kafka.brokers "consumerGroup" $group "topic" $topic }}
-        {{- $_ := set $metadata "lagThreshold" (int64 $keda.lagThreshold | toString) }}
         {{- mergeOverwrite $metadata $keda.metadata | toYaml | nindent 8 }}
       {{- with $keda.authentication }}
       authenticationRef:

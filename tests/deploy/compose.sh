@@ -47,14 +47,17 @@ published() {
 up() { quietly compose up --detach --pull never --no-build "$@"; }
 # With --no-deps, as Compose takes Podman's containers for outdated and would make Kafka's anew.
 # Podman does not tell Compose the exit status either.
-in_my_jobs() {
+run_in() {
   local name=run-$BASHPID-$RANDOM status
-  compose run --name "$name" --no-deps -T my-jobs "$@"
+  compose run --name "$name" --no-deps -T "$@"
   status=$(podman wait "$name")
   "${inside[@]}" podman rm "$name" >/dev/null
   return "$status"
 }
-all_ready() { holds 'count(max by (job_name) (weirstat_ready) == 1) == 8'; }
+in_my_jobs() { run_in my-jobs "$@"; }
+# The demo's jobs, the furnace and `ports`.
+job_count=$(($(count_demo_jobs) + 2))
+all_ready() { holds "count(max by (job_name) (weirstat_ready or weirstat_query_ready) == 1) == $job_count"; }
 
 step "docker compose up"
 began=$SECONDS
@@ -63,11 +66,21 @@ up
 eventually 120 paged '.alert == "many-errors"'
 ((SECONDS - began <= 120)) || fail "the example alert took $((SECONDS - began)) s"
 step "the example alert reached Alertmanager after $((SECONDS - began)) s"
-all_ready >/dev/null
+eventually 30 all_ready
 says provisioned compose logs grafana
 quietly podman healthcheck run "$(compose ps --quiet visitors)"
 says '65532:65532 true' podman inspect --format '{{.Config.User}} {{.HostConfig.ReadonlyRootfs}}' \
   "$(compose ps --quiet visitors)"
+
+step "the page, and its token"
+token=$(run_in token cat /token/value)
+((${#token} == 32)) || fail "the token should have 32 characters"
+says weirstat get 127.0.0.1:9464/
+refuses 401 get 127.0.0.1:9464/api/jobs
+has_history() {
+  get 127.0.0.1:9464/api/jobs/visitors/results --header "Authorization: Bearer $token" | jq -e '.[0].result.estimate > 0'
+}
+eventually 60 has_history
 
 step "records from the host, and the furnace's alert"
 quietly "${inside[@]}" podman run --rm --network host "$image" generate --brokers 127.0.0.1:9092 --topic mine --count 1
@@ -94,11 +107,12 @@ cat >>"$project/compose/jobs.yaml" <<'JOB'
     aggregates: { coolest: min(celsuis }
 JOB
 refuses 'aggregates.coolest' in_my_jobs check /compose/jobs.yaml
+eventually 30 holds 'weirstat_job_file_valid == 0'
 sed -i 's/celsuis/celsius)/' "$project/compose/jobs.yaml"
 says 'is valid' in_my_jobs check /compose/jobs.yaml
-quietly compose restart my-jobs
 eventually 60 holds 'weirstat_result_events{job_name="readings"} == 16
-  and on (instance) weirstat_ready{job_name="ports"} == 1'
+  and on (instance) weirstat_ready{job_name="ports"} == 1
+  and on (instance) weirstat_job_file_valid == 1'
 
 step "changing a job's window"
 sed -i 's/size: 10s/size: 30s/' "$project/compose/jobs.yaml"
@@ -114,7 +128,8 @@ step "docker compose down and up"
 before=$(date +%s)
 quietly compose down
 up
-eventually 120 holds "count(max by (job_name) (timestamp(weirstat_ready == 1)) > $before + 10) == 9"
+eventually 120 holds "count(max by (job_name) (timestamp(weirstat_ready == 1 or weirstat_query_ready == 1)) > $before + 10) == $job_count + 1"
+eventually 60 has_history
 eventually 10 holds "weirstat_alert_firing{alert=\"overheat\"} @ $before"
 # The job must go on from its state: one more record read, and all of them counted.
 head -n 1 "$root/examples/furnace/readings.jsonl" | quietly kafka console-producer --topic furnace

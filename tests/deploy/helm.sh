@@ -25,7 +25,7 @@ in_background kafka "${inside[@]}" "$root/scripts/kafka.sh" "$scratch/kafka" 909
 quietly "${inside[@]}" podman run --detach --network cluster "$image" generate --brokers "$brokers" --rate 100
 
 helm() { "${inside[@]}" helm "$@"; }
-deploy() { helm upgrade --install weirstat "$root/helm" --set "kafka.brokers=$brokers" --wait --timeout 90s "$@"; }
+deploy() { helm upgrade --install weirstat "$root/helm" --set "kafka.brokers=$brokers" --wait --timeout 150s "$@"; }
 pods() { kubectl get pods --selector "$1" --output 'jsonpath={.items[*].metadata.name}'; }
 is_ready() { says True kubectl get pod "$1" --output 'jsonpath={.status.conditions[0].status}'; }
 log_of() { for pod in $(pods "$1"); do podman logs "$pod-weirstat"; done; }
@@ -38,8 +38,18 @@ published() {
 
 step "installing the example jobs"
 quietly deploy
-says 6 jq '.items | map(.status.readyReplicas) | add' <(kubectl get deployments --output json)
+says "$(count_demo_jobs)" jq '.items | map(.status.readyReplicas) | add' <(kubectl get deployments --output json)
 eventually 60 published weirstat.visitors 'any(.result.estimate > 0)'
+
+step "the page's token, which an upgrade keeps"
+read_token() { kubectl get secret weirstat-token --output 'go-template={{.data.token | base64decode}}'; }
+token=$(read_token)
+page=$(podman inspect --format '{{.NetworkSettings.Networks.cluster.IPAddress}}' "$(pods weirstat/job=answers)-weirstat")
+list_jobs() { "${inside[@]}" curl --silent --show-error --fail --noproxy '*' "$page:9464/api/jobs" "$@"; }
+refuses 401 list_jobs
+says visitors list_jobs --header "Authorization: Bearer $token"
+quietly deploy
+[[ $(read_token) == "$token" ]] || fail "the upgrade changed the token"
 
 step "every example's objects, for the server to validate"
 accept_kind monitoring.coreos.com v1 PodMonitor

@@ -52,6 +52,22 @@ tests:
               summary: Job j has no ready replica.
               runbook: docs/runbook.md#weirstatjobdown
 
+  - name: a query job is down when it is not ready, and not before
+    interval: 1m
+    input_series:
+      - { series: 'weirstat_query_ready{job_name="j", instance="a"}', values: 1x10 0x10 }
+    alert_rule_test:
+      - alertname: WeirstatJobDown
+        eval_time: 10m
+        exp_alerts: []
+      - alertname: WeirstatJobDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { job_name: j, severity: critical }
+            exp_annotations:
+              summary: Job j has no ready replica.
+              runbook: docs/runbook.md#weirstatjobdown
+
   - name: one ready replica is enough
     interval: 1m
     input_series:
@@ -275,4 +291,86 @@ tests:
     alert_rule_test:
       - alertname: WeirstatFilterSaturated
         eval_time: 15m
+        exp_alerts: []
+
+  - name: one replica of two has refused its job file
+    interval: 1m
+    input_series:
+      - { series: 'weirstat_job_file_valid{job_name="j", instance="a"}', values: 1 0x19 }
+      - { series: 'weirstat_job_file_valid{job_name="j", instance="b"}', values: 1x20 }
+    alert_rule_test:
+      - alertname: WeirstatJobFileInvalid
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { job_name: j, severity: warning }
+            exp_annotations:
+              summary: Job j runs on its old settings, as a change to its job file was refused.
+              runbook: docs/runbook.md#weirstatjobfileinvalid
+
+  - name: a job file was saved half edited, and then put right
+    interval: 1m
+    input_series:
+      - { series: 'weirstat_job_file_valid{job_name="j", instance="a"}', values: 1 0 0 0 1x10 }
+    alert_rule_test:
+      - alertname: WeirstatJobFileInvalid
+        eval_time: 3m
+        exp_alerts: []
+
+  - name: a job dropped state before the first scrape
+    interval: 1m
+    input_series:
+      - { series: 'weirstat_dropped_total{job_name="j", instance="a"}', values: 4x5 }
+    alert_rule_test:
+      - alertname: WeirstatDropping
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { job_name: j, severity: warning }
+            exp_annotations:
+              summary: Job j gave up some of its state to a limit, and its output may be incomplete.
+              runbook: docs/runbook.md#weirstatdropping
+
+  - name: a job drops state again
+    interval: 1m
+    input_series:
+      - { series: 'weirstat_dropped_total{job_name="j", instance="a"}', values: 4x25 5x5 }
+    alert_rule_test:
+      - alertname: WeirstatDropping
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { job_name: j, severity: warning }
+            exp_annotations:
+              summary: Job j gave up some of its state to a limit, and its output may be incomplete.
+              runbook: docs/runbook.md#weirstatdropping
+
+  - name: nothing has been dropped for a while
+    interval: 1m
+    input_series:
+      - { series: 'weirstat_dropped_total{job_name="j", instance="a"}', values: 0 4x30 }
+    alert_rule_test:
+      - alertname: WeirstatDropping
+        eval_time: 30m
+        exp_alerts: []
+
+  - name: a job goes on shedding
+    interval: 1m
+    input_series:
+      - { series: 'weirstat_records_total{job_name="j", instance="a", outcome="used"}', values: 0+100x30 }
+      - { series: 'weirstat_records_total{job_name="j", instance="a", outcome="shed"}', values: 0+300x30 }
+    alert_rule_test:
+      - alertname: WeirstatShedding
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { job_name: j, severity: warning }
+            exp_annotations:
+              summary: Job j leaves out 75% of its records to keep up.
+              runbook: docs/runbook.md#weirstatshedding
+
+  - name: a job shed a short burst
+    interval: 1m
+    input_series:
+      - { series: 'weirstat_records_total{job_name="j", instance="a", outcome="used"}', values: 0+100x30 }
+      - { series: 'weirstat_records_total{job_name="j", instance="a", outcome="shed"}', values: 0+300x5 1500x25 }
+    alert_rule_test:
+      - alertname: WeirstatShedding
+        eval_time: 20m
         exp_alerts: []

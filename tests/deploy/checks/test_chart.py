@@ -12,6 +12,7 @@ from .project import CHART, ROOT, Json, load, run, weirstat
 
 EXAMPLES = sorted(CHART.glob("examples/*.yaml"))
 JOB = {"service": "distinct", "input": {"topic": "web"}, "field": "user"}
+SERVED = {"a": JOB, "page": {"service": "query"}}
 
 
 def render(values: Json, *options: str | Path) -> list[Json]:
@@ -62,7 +63,8 @@ def test_an_example_lints_and_weirstat_accepts_its_job_files(path: Path, tmp_pat
 def test_by_default_the_example_jobs_run_and_nothing_optional_does() -> None:
     objects = render({})
     assert pods(objects).keys() == load(ROOT / "examples/demo/jobs.yaml")["jobs"].keys()
-    assert {item["kind"] for item in objects} == {"ConfigMap", "Deployment", "Job", "PodDisruptionBudget"}
+    kinds = {item["kind"] for item in objects}
+    assert kinds == {"ConfigMap", "Deployment", "Job", "PodDisruptionBudget", "Secret", "Service"}
 
 
 def test_the_packaged_chart_holds_the_example_jobs(tmp_path: Path) -> None:
@@ -99,6 +101,13 @@ def test_a_change_restarts_only_the_job_that_it_concerns() -> None:
     assert [job for job in before if before[job] != after[job]] == ["no-prizes"]
 
 
+def test_a_job_gets_the_files_that_it_names_and_what_they_may_import() -> None:
+    files = dict.fromkeys(["a.avsc", "b.proto", "common.proto", "unused.txt"], "text")
+    jobs = {name[0]: JOB | {"input": {"topic": "t", "schema": name}} for name in ("a.avsc", "b.proto")}
+    config_maps = of_kind("ConfigMap", render({"jobs": jobs, "files": files}))[:2]
+    assert [item["data"].keys() - {"jobs.yaml"} for item in config_maps] == [{"a.avsc"}, {"b.proto", "common.proto"}]
+
+
 def test_any_job_name_gives_a_valid_name_of_its_own() -> None:
     jobs = ["a-b", "a_b", "A-b", "_", "123", "x" * 70 + "1", "x" * 70 + "2"]
     objects = render({"jobs": dict.fromkeys(jobs, JOB), "reset": jobs})
@@ -125,6 +134,56 @@ def test_keda_watches_the_jobs_group_and_leaves_a_reset_job_stopped(tmp_path: Pa
     assert [item["spec"].get("replicas") for item in of_kind("Deployment", objects)] == [None, 0]
 
 
+def test_keda_can_scale_on_replicas_needed_and_leaves_a_query_job_alone() -> None:
+    objects = render({"jobs": SERVED, "keda": {"enabled": True, "prometheus": "http://p:9090"}}, "--namespace", "team")
+    (scaler,) = of_kind("ScaledObject", objects)
+    (trigger,) = scaler["spec"]["triggers"]
+    assert (trigger["type"], trigger["metadata"]["threshold"]) == ("prometheus", "1")
+    assert trigger["metadata"]["query"] == 'max(weirstat_replicas_needed{namespace="team", job_name="a"})'
+    assert [item["spec"].get("replicas") for item in of_kind("Deployment", objects)] == [None, 1]
+
+
+def test_keda_watches_each_stream_of_a_join_once() -> None:
+    inputs = {"a": {"topic": "web"}, "b": {"topic": "web"}, "c": {"topic": "users", "table": True}}
+    objects = render({"jobs": {"j": {"service": "join", "inputs": inputs}}, "keda": {"enabled": True}})
+    assert [item["metadata"]["topic"] for item in of_kind("ScaledObject", objects)[0]["spec"]["triggers"]] == ["web"]
+
+
+def test_a_query_job_has_every_job_and_a_service() -> None:
+    objects = render({"jobs": SERVED})
+    files = [yaml.safe_load(item["data"]["jobs.yaml"]) for item in of_kind("ConfigMap", objects)[:2]]
+    assert [list(file["jobs"]) for file in files] == [["a"], ["a", "page"]]
+    (service,) = of_kind("Service", objects)
+    assert service["spec"]["selector"] == pods(objects)["page"]["metadata"]["labels"]
+
+
+def test_only_a_query_job_gets_the_token_which_is_made_up_unless_it_is_given() -> None:
+    def secrets(objects: list[Json]) -> list[list[str]]:
+        volumes = [pod["spec"]["volumes"] for pod in pods(objects).values()]
+        return [[volume["secret"]["secretName"] for volume in own if "secret" in volume] for own in volumes]
+
+    one, other = render({"jobs": SERVED}), render({"jobs": SERVED})
+    (made,) = of_kind("Secret", one)
+    assert secrets(one) == [[], [made["metadata"]["name"]]]
+    assert made["data"] != of_kind("Secret", other)[0]["data"]
+    container = pods(one)["page"]["spec"]["containers"][0]
+    path = container["volumeMounts"][1]["mountPath"] + "/value"
+    assert container["env"] == [{"name": "WEIRSTAT_HTTP__TOKEN_FILE", "value": path}]
+    given = render({"jobs": SERVED, "token": {"secret": "mine", "key": "k"}})
+    assert (secrets(given), of_kind("Secret", given)) == ([[], ["mine"]], [])
+
+
+def test_the_network_policy_opens_the_page_and_the_registries() -> None:
+    peers = [{"podSelector": {"matchLabels": {"app": "proxy"}}}]
+    registries = {"b": "https://one.example/sr", "c": {"url": "http://two:8081, http://three"}}
+    jobs = SERVED | {name: JOB | {"input": {"topic": "t", "registry": it}} for name, it in registries.items()}
+    objects = render({"jobs": jobs, "networkPolicy": {"enabled": True, "pageFrom": peers}})
+    every, page = (item["spec"] for item in of_kind("NetworkPolicy", objects))
+    assert [port["port"] for port in every["egress"][1]["ports"]] == [9092, 443, 8081, 80]
+    assert page["podSelector"]["matchLabels"] == pods(objects)["page"]["metadata"]["labels"]
+    assert page["ingress"][0]["from"] == peers
+
+
 @pytest.mark.parametrize(
     ("values", "complaint"),
     [
@@ -134,6 +193,8 @@ def test_keda_watches_the_jobs_group_and_leaves_a_reset_job_stopped(tmp_path: Pa
         ({"jobs": {"a": JOB | {"memory": "lots"}}}, "not a size"),
         ({"secretProperties": {"sasl.password": "plain text"}}, "sasl.password"),
         ({"reset": ["visitor"]}, "names `visitor`"),
+        ({"jobs": SERVED, "reset": ["page"]}, "has no state"),
+        ({"token": "plain text"}, "token"),
         ("{kafka: {brokers: k}, jobs: {a: {service: window, aggregates: {n: count(*)}}}}", "put it in quotes"),
     ],
 )

@@ -9,10 +9,15 @@ SERVICES = load(ROOT / "docker-compose.yml")["services"]
 
 
 def test_weirstat_accepts_each_containers_jobs_and_they_cover_every_service() -> None:
-    commands = [service.get("command", "").split() for service in SERVICES.values()]
+    commands = [str(service.get("command")).split() for service in SERVICES.values()]
     reports = [weirstat("check", f"{ROOT}{words[1]}", *words[2:]) for words in commands if words[:1] == ["run"]]
     running = set(re.findall(r"^\S+ \((\S+)\)$", "".join(reports), re.MULTILINE))
     assert running >= {job["service"] for job in load(ROOT / "examples/demo/jobs.yaml")["jobs"].values()}
+
+
+def test_each_of_the_demos_jobs_has_a_container_as_the_page_lists_them_all() -> None:
+    for job in load(ROOT / "examples/demo/jobs.yaml")["jobs"]:
+        assert SERVICES[job]["command"] == f"run /examples/demo/jobs.yaml --job {job}"
 
 
 def test_images_are_pinned_and_ports_are_on_loopback() -> None:

@@ -30,7 +30,7 @@ def scrape() -> str:
 @pytest.fixture(scope="module")
 def exported(scrape: str) -> set[str]:
     """Some metrics appear only when something is wrong, so the source is read as well."""
-    source = (ROOT / "shared/telemetry/src/metrics.rs").read_text()
+    source = "".join(path.read_text() for path in ROOT.glob("shared/telemetry/src/**/*.rs"))
     return set(re.findall(r"^# TYPE (\w+)", scrape, re.MULTILINE)) | set(re.findall(f'"({METRIC})"', source))
 
 

@@ -71,3 +71,5 @@ build_image() {
     --volume "$(rustc --print sysroot):/toolchain:ro"
   build --tag "$image" "$scratch/source"
 }
+
+count_demo_jobs() { grep -c '^    service: ' "$root/examples/demo/jobs.yaml"; }
