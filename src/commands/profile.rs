@@ -36,6 +36,12 @@ pub struct Arguments {
     /// How the records are written, as in a job's input [default: by a file's extension, or json]
     #[arg(long)]
     format: Option<String>,
+    /// The Avro or Protobuf schema that wrote the records
+    #[arg(long, value_name = "PATH")]
+    schema: Option<String>,
+    /// The schema registry that knows each record's schema
+    #[arg(long, value_name = "URL")]
+    registry: Option<String>,
     /// Print a job file to start from, instead of the fields
     #[arg(long)]
     jobs: bool,
@@ -44,6 +50,7 @@ pub struct Arguments {
 pub fn profile(arguments: &Arguments) -> Result<()> {
     let (name, source) = (excerpt(arguments.input.as_os_str().as_encoded_bytes(), 300), source(arguments)?);
     let mut file = reading_job(&source)?;
+    file.jobs.iter_mut().try_for_each(weirstat_registry::attach).map_err(Usage)?;
     let job = Arc::new(file.jobs.remove(0));
     let limit = arguments.limit.unwrap_or(if source.is_kafka { TOPIC_LIMIT } else { u64::MAX });
     let mut intake = Intake { profile: Profile::default(), limit, rejects: 0, first_reject: None };
@@ -54,7 +61,7 @@ pub fn profile(arguments: &Arguments) -> Result<()> {
     let Intake { profile, rejects, first_reject, .. } = intake;
     match first_reject {
         Some(why) if profile.records() == 0 => {
-            bail!("{name}: no record could be read; try --format. The first is {why}")
+            bail!("{name}: no record could be read; try --format, --schema or --registry. The first is {why}")
         }
         Some(why) => eprintln!("{name}: {rejects} unreadable records are left out; the first is {why}"),
         None => {}
@@ -72,8 +79,10 @@ pub fn profile(arguments: &Arguments) -> Result<()> {
 }
 
 /// What could be either is a file if there is one, unless `--brokers` is given.
-fn source(Arguments { input, brokers, format, .. }: &Arguments) -> Result<Source, Usage> {
-    let (text, settings) = (input.to_string_lossy(), format.iter().map(|format| ("format", format.clone())).collect());
+fn source(Arguments { input, brokers, format, schema, registry, .. }: &Arguments) -> Result<Source, Usage> {
+    let given = [("format", format), ("schema", schema), ("registry", registry)];
+    let settings = given.into_iter().filter_map(|(name, value)| Some((name, value.clone()?))).collect();
+    let text = input.to_string_lossy();
     let is_file = text == "-" || input.metadata().is_ok_and(|found| !found.is_dir());
     if is_file && brokers.is_none() {
         let name = input.file_name().unwrap_or_default().to_string_lossy();

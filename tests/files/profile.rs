@@ -165,3 +165,14 @@ fn faults_are_named() {
         .run("profile a.txt --format cvs")
         .assert_says(2, &["--format: ", "did you mean `csv`"]);
 }
+
+#[test]
+fn a_schema_reads_binary_records_and_goes_into_the_jobs() {
+    let folder = Folder::new();
+    folder.write("n.proto", "syntax = \"proto3\"; message Reading { int32 n = 1; }");
+    // Two messages, each after its length.
+    folder.write("readings.pb", [2, 8, 5, 2, 8, 9]);
+    assert_eq!(folder.run("profile readings.pb --schema n.proto").each("/max"), json!([9]));
+    folder.write("jobs.yaml", folder.run("profile readings.pb --schema n.proto --jobs").stdout);
+    assert_eq!(folder.run("run jobs.yaml --input readings.pb").outputs().last().unwrap()["result"]["max"], 9);
+}

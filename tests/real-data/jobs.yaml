@@ -1,4 +1,4 @@
-# All six services on one data set. check.py fills in its fields.
+# The synopses and filters on one data set. check.py fills in its fields.
 kafka: { brokers: "$brokers", name_prefix: $topic }
 http: { listen: 127.0.0.1:0 }
 jobs:
@@ -17,6 +17,9 @@ jobs:
     window: *window
     group_by: *group
     aggregates: { n: count($number), sum: sum($number), min: min($number), max: max($number), stddev: stddev($number) }
+  quantiles: { service: quantiles, input: *input, window: *window, group_by: *group, field: $number }
+  percentiles: { service: quantiles, input: *input, field: $number, quantiles: $percentiles }
+  depth: { service: histogram, input: *input, field: $number, buckets: 20 }
   whole: { service: distinct, input: *input, field: $key }
   filter: { service: filter, input: *input, where: $number > 0, field: $key, deny: { file: list.txt } }
   fraction: { service: sample, input: *input, fraction: 0.1, by: $key }

@@ -156,3 +156,24 @@ fn any_key_can_be_asked_for_and_has_bounds() {
         assert!(item["key"] == json!([key, "2"]) && (lower..=upper).contains(&truth) && upper <= 20, "{item}");
     }
 }
+
+#[test]
+fn a_distinct_sketch_is_exported_as_datasketches_writes_it() {
+    let mut bench = Bench::new("service: distinct, field: key");
+    let mut export = |count: usize| {
+        let mut sketch = bench.summary().empty();
+        (0..count).for_each(|n| bench.update(&mut sketch, 0, n, &keyed(0, n, 1)));
+        bench.summary().export(&sketch).unwrap()
+    };
+    // What Python's `datasketches` gives for the one key `0-0`, at lg_k 16.
+    assert_eq!(export(1), [2, 1, 7, 16, 3, 8, 1, 8, 0x80, 0x36, 0xF8, 7]);
+    // Each key of the exact form is in its register of the sparse and the dense one.
+    let coupons = export(256);
+    assert_eq!(coupons[..12], [3, 1, 7, 16, 9, 8, 0, 9, 0, 1, 0, 0]);
+    for image in [export(300), export(20_000)] {
+        let (header, ranks) = image.split_at(40);
+        let empty = ranks.iter().filter(|rank| **rank == 0).count() as u32;
+        assert!(header[..8] == [10, 1, 7, 16, 0, 24, 0, 10] && header[32..36] == empty.to_le_bytes());
+        assert!(coupons[12..].chunks(4).all(|it| ranks[usize::from(u16::from_le_bytes([it[0], it[1]]))] >= it[3] >> 2));
+    }
+}

@@ -35,7 +35,12 @@ pub fn job_file(report: &Report, source: &Source, now: Time) -> String {
     };
 
     let mut input = vec![format!("topic: {}", scalar(&source.topic))];
-    input.extend(source.settings.iter().map(|(name, value)| format!("{name}: {}", scalar(value))));
+    for (name, value) in &source.settings {
+        // The login in a registry's URL is a secret, and a job file gets shared.
+        let without_login = value.split_once("://").zip(value.rsplit_once('@'));
+        let value = without_login.map_or(value.clone(), |((scheme, _), (_, host))| format!("{scheme}://{host}"));
+        input.push(format!("{name}: {}", scalar(&value)));
+    }
     input.extend(time.map(|(field, _)| format!("time: {}", scalar(&field.name))));
     let null_values: Vec<_> = report.null_values.iter().map(|word| scalar(word)).collect();
     input.extend((!null_values.is_empty()).then(|| format!("null_values: [{}]", null_values.join(", "))));
@@ -126,5 +131,17 @@ fn scalar(text: &str) -> String {
     } else {
         let escape = |c| if needs_escape(c) || "\"\\".contains(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
         format!("\"{}\"", text.chars().map(escape).collect::<String>())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_login_stays_out_of_the_job_file() {
+        let settings = vec![("registry", "https://key:se@cret@127.0.0.1:8081".to_owned())];
+        let yaml = job_file(&crate::Profile::default().report(), &Source { settings, ..Source::default() }, 0);
+        assert!(yaml.contains("registry: 'https://127.0.0.1:8081'"), "{yaml}");
     }
 }

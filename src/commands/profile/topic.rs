@@ -55,6 +55,9 @@ pub fn read(file: &JobFile, job: &Arc<Job>, intake: &mut Intake, may_be_file: bo
                 &Incoming { value, envelope: message, source: 0, partition, offset, live: false, now },
                 &mut outbox,
             );
+            if let Some(why) = fold.stalled.take() {
+                bail!(why);
+            }
             outbox.iter().try_for_each(|output| intake.write(job, &output))?;
             outbox.settle();
         }
