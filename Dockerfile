@@ -23,6 +23,8 @@ RUN set -eu; \
     done; \
     cp --parents --dereference /etc/os-release /etc/ssl/certs/ca-certificates.crt /image; \
     install -D -m 644 LICENSE /image/usr/share/doc/weirstat/LICENSE
+# For runs on files, which may sort them or keep their history there.
+RUN install -d -m 1777 /image/tmp
 
 FROM scratch
 COPY --from=build /image /
