@@ -20,10 +20,11 @@ fn every_form_gives_the_clean_files_result() {
     let clean = "name,n\nKöln,1\nb,NA\nb,2\nKöln,3\n";
     let json =
         lines([json!({ "name": "Köln", "n": 4 }), json!({ "n": "NA", "name": "b" }), json!({ "name": "b", "n": 2 })]);
-    let forms: [(&str, Vec<u8>); 14] = [
+    let forms: [(&str, Vec<u8>); 15] = [
         ("clean.csv", clean.into()),
         ("windows.CSV", format!("\u{FEFF}{}", clean.replace('\n', "\r\n")).into()),
         ("semicolons.csv", format!("sep=;\n{}", clean.replace(',', ";")).into()),
+        ("macintosh.csv", clean.replace('\n', "\r").into()),
         ("tabs.tsv", clean.replace(',', "\t").into()),
         ("title.csv", format!("Sales, by name\n,\n\n{}", clean.replace("b,2\n", "b,2\n,\n\n")).into()),
         ("quoted.csv", "\"name\",\"n\",note\n\"Köln\",\"4\",\"two\nlines, \"\"quoted\"\"\"\nb,2,5\" disk".into()),
@@ -52,7 +53,7 @@ fn what_cannot_be_read_names_its_cause() {
     for (name, content, status, cause) in [
         ("a.csv", &b"Name,N\na,1\n"[..], 2, "did you mean `Name`?"),
         ("a.csv", b"name,n,n\na,1,2\n", 1, "two columns named `n`"),
-        ("a.csv", b"name,n\ra,1\r", 1, "carriage return"),
+        ("a.csv", b"name,n\ra,1\r\n", 1, "carriage return"),
         ("a.csv", b"name,n\na,\"1,234\"\n", 1, "set `decimal_mark`"),
         ("a.csv", b"name,n\nK\xF6ln,1\n", 1, "save the input as UTF-8"),
         ("a.csv.gz", &packed[..packed.len() - 9], 1, "cannot read a.csv.gz"),

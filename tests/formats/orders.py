@@ -91,7 +91,7 @@ def avro(client: SchemaRegistryClient, topic: str, text: str | None = None, **se
 
 def compile_protobuf(folder: Path) -> Any:
     """The class of an order. Confluent's package holds its decimal type only as a descriptor."""
-    decimal = importlib.import_module("confluent_kafka.schema_registry.confluent.types.decimal_pb2").DESCRIPTOR
+    decimal = importlib.import_module("confluent_kafka.schema_registry.confluent.type.decimal_pb2").DESCRIPTOR
     files = importlib.import_module("google.protobuf.descriptor_pb2").FileDescriptorSet()
     for name in ["struct", "timestamp", "wrappers"]:
         importlib.import_module(f"google.protobuf.{name}_pb2").DESCRIPTOR.CopyToProto(files.file.add())
@@ -102,7 +102,7 @@ def compile_protobuf(folder: Path) -> Any:
         [sys.executable, "-m", "grpc_tools.protoc", *options, "shop/order.proto", "shop/place.proto"], check=True
     )
     sys.path.append(str(folder))
-    for name in ["confluent", "confluent.types", "confluent.types.decimal_pb2"]:
+    for name in ["confluent", "confluent.type", "confluent.type.decimal_pb2"]:
         sys.modules[name] = sys.modules[f"{confluent_kafka.__name__}.schema_registry.{name}"]
     return importlib.import_module("shop.order_pb2").Events.Order
 

@@ -45,7 +45,7 @@ def test_a_damaged_container_gives_no_result(tmp_path: Path) -> None:
 
 
 def test_avro_types_read_as_json_would_hold_them(tmp_path: Path) -> None:
-    def logical(base: str, name: str, **more: Any) -> Json:
+    def logical(base: str, name: str, /, **more: Any) -> Json:
         return {"type": base, "logicalType": name, **more}
 
     part = {"type": "record", "name": "Part", "fields": [{"name": "n", "type": "int"}]}

@@ -9,7 +9,7 @@ use weirstat_record::{MAX_RECORD_BYTES, csv};
 use crate::header::{self, Expected, Header, MAX_TITLE_LINES, is_blank, next_row};
 use crate::records::{OneByOne, buffered};
 use crate::spread::{Spread, is_spread};
-use crate::unpack::Bytes;
+use crate::unpack::{Bytes, LoneReturns};
 
 /// Small enough to stay in a core's cache while it is parsed.
 pub const BLOCK_BYTES: usize = 256 << 10;
@@ -143,6 +143,10 @@ impl Blocks {
             blocks.fill()?;
             let is_all = blocks.ended || blocks.filled >= BLOCK_BYTES;
             let read = &blocks.buffer[..blocks.filled];
+            if is_all && !read.contains(&b'\n') && read.contains(&b'\r') {
+                let file = io::Cursor::new(read.to_vec()).chain(blocks.file);
+                return Self::csv(feed, Box::new(LoneReturns(file)), expected, is_live);
+            }
             let whole_lines = memchr::memrchr(b'\n', read).filter(|_| !blocks.ended).map(|at| at + 1);
             let start = &read[..whole_lines.unwrap_or(if is_all { read.len() } else { 0 })];
             if !is_all && !is_live {

@@ -27,6 +27,17 @@ impl Opened {
     }
 }
 
+/// Text whose lines end in a carriage return alone, as Excel's "CSV (Macintosh)" does, with line feeds for those.
+pub struct LoneReturns<R>(pub R);
+
+impl<R: Read> Read for LoneReturns<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        buffer[..count].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        Ok(count)
+    }
+}
+
 impl Origin {
     /// In lower case, and not that of its packing.
     pub(crate) fn extension(&self) -> String {

@@ -4,8 +4,8 @@ use std::fmt::{self, Write as _};
 use std::io::Write as _;
 
 use base64::prelude::BASE64_STANDARD;
-use jiff::Timestamp;
-use jiff::tz::Offset;
+use jiff::SignedDuration;
+use jiff::civil::{self, DateTime};
 use weirstat_record::time::{self, SECOND};
 use weirstat_record::{MAX_RECORD_BYTES, Row, Value, Written};
 
@@ -126,8 +126,6 @@ pub fn within_json_limit(json: &[u8], start: usize) -> Decoded<()> {
 
 impl fmt::Display for Scalar<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let at = |count: i64, unit: i64| timestamp(i128::from(count) * i128::from(unit));
-        let civil = |count, unit| at(count, unit).map(|time| Offset::UTC.to_datetime(time));
         match *self {
             Self::Null => f.write_str("null"),
             Self::Bool(truth) => truth.fmt(f),
@@ -146,35 +144,38 @@ impl fmt::Display for Scalar<'_> {
             }),
             Self::Decimal(unscaled, scale) => write_unscaled(unscaled, scale, f),
             Self::Duration(seconds, nanos) => {
-                write_unscaled(&(i128::from(seconds) * i128::from(SECOND) + i128::from(nanos)).to_be_bytes(), 9, f)
+                write_unscaled(&(nanoseconds(seconds, SECOND) + i128::from(nanos)).to_be_bytes(), 9, f)
             }
             Self::Calendar([year, month, day]) => write!(f, "{year:04}-{month:02}-{day:02}"),
-            Self::Instant(count, unit) if let Some(time) = at(count, unit) => time.fmt(f),
-            Self::Local(count, unit) if let Some(civil) = civil(count, unit) => civil.fmt(f),
-            Self::Date(count, unit) if let Some(civil) = civil(count, unit) => civil.date().fmt(f),
-            Self::TimeOfDay(count, unit) if let Some(civil) = civil(count, unit) => civil.time().fmt(f),
+            Self::Int(int) => int.fmt(f),
+            Self::Instant(count, unit) => write_time(nanoseconds(count, unit), f, |time, f| write!(f, "{time}Z")),
+            Self::Local(count, unit) => write_time(nanoseconds(count, unit), f, |time, f| time.fmt(f)),
+            Self::Date(count, unit) => write_time(nanoseconds(count, unit), f, |time, f| time.date().fmt(f)),
+            Self::TimeOfDay(count, unit) => write_time(nanoseconds(count, unit), f, |time, f| time.time().fmt(f)),
             Self::Timestamp(seconds, nanos) => {
-                match timestamp(i128::from(seconds) * i128::from(SECOND) + i128::from(nanos)) {
-                    Some(time) => time.fmt(f),
-                    None => write!(f, "{seconds}s"),
-                }
-            }
-            Self::Int(count) => count.fmt(f),
-            // jiff stops a day short of 9999-12-31, which databases use for "never".
-            Self::Date(2_932_896, _) => f.write_str("9999-12-31"),
-            Self::Instant(count, unit)
-            | Self::Local(count, unit)
-            | Self::Date(count, unit)
-            | Self::TimeOfDay(count, unit) => {
-                write!(f, "{}s", i128::from(count) * i128::from(unit) / i128::from(SECOND))
+                write_time(nanoseconds(seconds, SECOND) + i128::from(nanos), f, |time, f| write!(f, "{time}Z"))
             }
         }
     }
 }
 
-fn timestamp(nanoseconds: i128) -> Option<Timestamp> {
-    let range = Timestamp::MIN.as_nanosecond()..=Timestamp::MAX.as_nanosecond();
-    range.contains(&nanoseconds).then(|| Timestamp::from_nanosecond(nanoseconds).ok())?
+fn nanoseconds(count: i64, unit: i64) -> i128 {
+    i128::from(count) * i128::from(unit)
+}
+
+/// It goes by the calendar, as jiff's instants stop short of 9999-12-31, which databases use for "never". What lies
+/// beyond that too is written as its seconds.
+fn write_time(
+    since_1970: i128,
+    f: &mut fmt::Formatter<'_>,
+    write: impl FnOnce(DateTime, &mut fmt::Formatter<'_>) -> fmt::Result,
+) -> fmt::Result {
+    let (seconds, nanos) = (since_1970 / i128::from(SECOND), (since_1970 % i128::from(SECOND)) as i32);
+    let since = i64::try_from(seconds).ok().map(|seconds| SignedDuration::new(seconds, nanos));
+    match since.and_then(|since| civil::datetime(1970, 1, 1, 0, 0, 0, 0).checked_add(since).ok()) {
+        Some(time) => write(time, f),
+        None => write!(f, "{seconds}s"),
+    }
 }
 
 fn write_unscaled(unscaled: &[u8], scale: i32, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -139,7 +139,11 @@ fn explain(text: &str, error: &saphyr::ScanError) -> String {
     let line = text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
     let hint = match line.trim_start_matches(' ') {
         rest if rest.starts_with('\t') => "; indent with spaces, not tabs",
+        rest if rest.starts_with("```") => "; remove the fences that came with it from Markdown",
         _ if error.info().contains("duplicate") => "",
+        _ if text.lines().take(error.marker().line()).any(|line| line.contains('\u{A0}')) => {
+            "; this line or one above holds a no-break space, as text from a web page may; use plain spaces"
+        }
         _ => "; check the indentation, and quote a value that holds `: ` or ` #` or starts with a quote or symbol",
     };
     format!("not valid YAML: {}{hint}", error.info())

@@ -12,20 +12,27 @@ use protox::file::{File, FileResolver, GoogleFileResolver};
 const MAX_NESTING: i32 = 100;
 
 /// Files that a Confluent registry knows without a reference, by name, package and what they define.
-const BUILT_IN: [(&str, &str, &str); 15] = [
+const BUILT_IN: [(&str, &str, &str); 16] = [
     (
         "confluent/meta.proto",
         "confluent",
         "import 'google/protobuf/descriptor.proto';
-        message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; }
+        message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3;
+        repeated Rule rules = 4; }
+        message Rule { string name = 1; string doc = 2; string expr = 3; string sql = 4; }
         extend google.protobuf.FileOptions { Meta file_meta = 1088; }
         extend google.protobuf.MessageOptions { Meta message_meta = 1088; }
         extend google.protobuf.FieldOptions { Meta field_meta = 1088; }
         extend google.protobuf.EnumOptions { Meta enum_meta = 1088; }
         extend google.protobuf.EnumValueOptions { Meta enum_value_meta = 1088; }",
     ),
-    ("confluent/type/decimal.proto", "confluent.type", CONFLUENT_DECIMAL),
-    ("confluent/types/decimal.proto", "confluent.type", CONFLUENT_DECIMAL),
+    (
+        "confluent/type/decimal.proto",
+        "confluent.type",
+        "message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }",
+    ),
+    ("confluent/types/decimal.proto", "confluent.type", "import public 'confluent/type/decimal.proto';"),
+    ("confluent/type/variant.proto", "confluent.type", "message Variant { bytes metadata = 1; bytes value = 2; }"),
     ("google/type/date.proto", "google.type", "message Date { int32 year = 1; int32 month = 2; int32 day = 3; }"),
     ("google/type/decimal.proto", "google.type", "message Decimal { string value = 1; }"),
     ("google/type/fraction.proto", "google.type", "message Fraction { int64 numerator = 1; int64 denominator = 2; }"),
@@ -82,7 +89,6 @@ const BUILT_IN: [(&str, &str, &str); 15] = [
         string organization = 11; }",
     ),
 ];
-const CONFLUENT_DECIMAL: &str = "message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }";
 
 struct Sources {
     /// By name. The first is the one to compile.

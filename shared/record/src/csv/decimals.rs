@@ -1,4 +1,4 @@
-//! Numbers as spreadsheets write them: `1,5`, `1.234,5` and `1,234.5`.
+//! Numbers as spreadsheets write them: `1,5`, `1.234,5`, `1,234.5` and `(1.5)`.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -33,15 +33,17 @@ impl Numerals {
         let number = match self {
             Self::Plain => None,
             Self::Marked(mark) => Spelt::read(cell, mark),
-            Self::LikelyComma => Spelt::read(cell, DecimalMark::Comma).filter(|_| cell.contains(',')),
-            Self::Unknown => only_reading(cell).and_then(|mark| Spelt::read(cell, mark)),
+            Self::LikelyComma if cell.contains(',') => Spelt::read(cell, DecimalMark::Comma),
+            _ if !cell.contains(['.', ',']) && !is_doubtful(cell) => Spelt::read(cell, DecimalMark::Point),
+            _ => only_reading(cell).and_then(|mark| Spelt::read(cell, mark)),
         };
         number.map(|number| number.write(out)).is_some()
     }
 }
 
 struct Spelt<'a> {
-    /// With its sign, and the marks between its groups of digits.
+    is_negative: bool,
+    /// With the marks between its groups of digits.
     whole: &'a str,
     /// With its exponent.
     fraction: Option<&'a str>,
@@ -50,13 +52,15 @@ struct Spelt<'a> {
 impl<'a> Spelt<'a> {
     fn read(cell: &'a str, mark: DecimalMark) -> Option<Self> {
         let (mark, other) = if mark == DecimalMark::Comma { (',', '.') } else { ('.', ',') };
+        let negated = cell.strip_prefix(['-', '−']).or(cell.strip_suffix('-'));
+        let negated = negated.or_else(|| cell.strip_prefix('(')?.strip_suffix(')'));
+        let cell = negated.unwrap_or(cell);
         let (whole, fraction) = cell.split_once(mark).map_or((cell, None), |(whole, rest)| (whole, Some(rest)));
         let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-        let unsigned = whole.strip_prefix('-').unwrap_or(whole);
-        let is_whole = match unsigned.chars().find(|c| !c.is_ascii_digit()) {
-            None => is_digits(unsigned) && (unsigned == "0" || !unsigned.starts_with('0')),
+        let is_whole = match whole.chars().find(|c| !c.is_ascii_digit()) {
+            None => is_digits(whole) && (whole == "0" || !whole.starts_with('0')),
             Some(between) => {
-                let mut groups = unsigned.split(between);
+                let mut groups = whole.split(between);
                 [other, ' ', '\u{A0}', '\u{202F}', '\'', '’'].contains(&between)
                     && groups.next().is_some_and(|first| (1..=3).contains(&first.len()) && !first.starts_with('0'))
                     && groups.all(|group| group.len() == 3 && is_digits(group))
@@ -67,11 +71,11 @@ impl<'a> Spelt<'a> {
             let (digits, exponent) = fraction.split_once(['e', 'E']).unwrap_or((fraction, "0"));
             is_digits(digits) && is_digits(exponent.strip_prefix(['+', '-']).unwrap_or(exponent))
         });
-        (is_whole && is_fraction).then_some(Self { whole, fraction })
+        (is_whole && is_fraction).then_some(Self { is_negative: negated.is_some(), whole, fraction })
     }
 
     fn write(&self, out: &mut String) {
-        out.extend(self.whole.chars().filter(|c| c.is_ascii_digit() || *c == '-'));
+        out.extend(self.is_negative.then_some('-').into_iter().chain(self.whole.chars().filter(char::is_ascii_digit)));
         out.extend(self.fraction.into_iter().flat_map(|fraction| [".", fraction]));
     }
 }
@@ -83,6 +87,11 @@ fn only_reading(cell: &str) -> Option<DecimalMark> {
         [None, Some(Spelt { fraction: Some(_), .. })] => Some(DecimalMark::Comma),
         _ => None,
     }
+}
+
+/// `555 123 456`, `(1)` and `18-` are numbers only among others that clearly are.
+fn is_doubtful(cell: &str) -> bool {
+    cell.contains(' ') || cell.ends_with([')', '-'])
 }
 
 /// Whether text such as `1,234` is one number with a decimal comma and another without.
@@ -97,8 +106,7 @@ struct Evidence {
     numbers: usize,
     points: usize,
     commas: usize,
-    /// Such as `555 123 456`, which is a number only among others that are.
-    spaced: usize,
+    doubtful: usize,
 }
 
 impl Evidence {
@@ -106,7 +114,7 @@ impl Evidence {
         let reads = |mark| Spelt::read(cell, mark).is_some();
         self.with_digits += usize::from(cell.contains(|c: char| c.is_ascii_digit()));
         self.numbers += usize::from(json::is_number(cell) || reads(DecimalMark::Point) || reads(DecimalMark::Comma));
-        self.spaced += usize::from(cell.contains(' ') && reads(DecimalMark::Point));
+        self.doubtful += usize::from(is_doubtful(cell) && reads(DecimalMark::Point));
         match only_reading(cell) {
             Some(DecimalMark::Point) => self.points += 1,
             Some(DecimalMark::Comma) => self.commas += 1,
@@ -115,7 +123,7 @@ impl Evidence {
     }
 
     fn is_text(&self) -> bool {
-        2 * self.numbers < self.with_digits || (self.spaced > 0 && self.points + self.commas == 0)
+        2 * self.numbers < self.with_digits || (self.doubtful > 0 && self.points + self.commas == 0)
     }
 
     fn verdict(&self) -> Option<Numerals> {

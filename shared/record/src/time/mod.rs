@@ -25,6 +25,8 @@ pub const DAY: Time = 24 * HOUR;
 pub const VALID: Range<Time> = -8_520_336_000 * SECOND..7_258_118_400 * SECOND;
 /// The years 1990 to 2100, by which a number's unit is told.
 const PLAUSIBLE: Range<Time> = 631_152_000 * SECOND..4_102_444_800 * SECOND;
+const SPREADSHEET_DAY_OF_1990: i128 = 32_874;
+const SPREADSHEET_DAY_OF_2100: i128 = 73_051;
 
 pub fn now() -> Time {
     Timestamp::now().as_nanosecond() as Time
@@ -123,7 +125,13 @@ impl Parser {
             None => [Unit::Ms, Unit::S, Unit::Us, Unit::Ns]
                 .into_iter()
                 .find_map(|unit| in_unit(unit, &PLAUSIBLE))
-                .ok_or("is not a time between 1990 and 2100 in any unit; set `time_unit` to s, ms, us or ns"),
+                .ok_or(match whole {
+                    Some(SPREADSHEET_DAY_OF_1990..SPREADSHEET_DAY_OF_2100) => {
+                        "is not a time between 1990 and 2100 in any unit; if it is a spreadsheet's count of days, \
+                        save the column as dates, else set `time_unit`"
+                    }
+                    _ => "is not a time between 1990 and 2100 in any unit; set `time_unit` to s, ms, us or ns",
+                }),
         }
         .map_err(|why| Reason::BadTime.because(format_args!("{} {why}", value.quoted())))
     }
