@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use weirstat_formats::{Cursor, Schema};
+use weirstat_formats::{Measurer, Schema};
 use weirstat_record::excerpt;
 
 use crate::records::{Buffered, Records, append, has_more, varint};
@@ -25,6 +25,7 @@ enum Codec {
 pub struct Container {
     file: Buffered,
     pub schema: Arc<Schema>,
+    measurer: Measurer,
     codec: Codec,
     sync: Vec<u8>,
     packed: Vec<u8>,
@@ -86,10 +87,10 @@ impl Container {
                 )));
             }
         };
-        let schema = Schema::avro(&String::from_utf8_lossy(&schema), &[]);
-        let schema =
-            Arc::new(schema.map_err(|why| damaged(format_args!("its schema: {}", excerpt(why.as_bytes(), 300))))?);
-        Ok(Self { file, schema, codec, sync, packed: Vec::new(), block: Vec::new(), taken: 0, left: 0, count: 0 })
+        let (measurer, schema) = Measurer::parse(&String::from_utf8_lossy(&schema))
+            .map_err(|why| damaged(format_args!("its schema: {}", excerpt(why.as_bytes(), 300))))?;
+        let (schema, packed, block) = (Arc::new(schema), Vec::new(), Vec::new());
+        Ok(Self { file, schema, measurer, codec, sync, packed, block, taken: 0, left: 0, count: 0 })
     }
 
     fn next_block(&mut self) -> io::Result<()> {
@@ -143,11 +144,8 @@ impl Container {
             self.next_block()?;
         }
         let rest = &self.block[self.taken..];
-        let mut cursor = Cursor(rest);
-        self.schema
-            .skip(&mut cursor)
-            .map_err(|why| damaged(format_args!("the next does not fit the file's schema: {why}")))?;
-        let record = &rest[..rest.len() - cursor.0.len()];
+        let length = self.measurer.first_length(rest);
+        let record = &rest[..length.map_err(|why| damaged(format_args!("the next does not fit its schema: {why}")))?];
         out.extend_from_slice(record);
         (self.taken, self.left, self.count) = (self.taken + record.len(), self.left - 1, self.count + 1);
         Ok(Some(self.count))

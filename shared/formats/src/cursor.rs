@@ -13,27 +13,13 @@ pub struct Cursor<'a>(pub &'a [u8]);
 impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn varint(&mut self) -> Decoded<u64> {
-        match *self.0 {
-            [byte @ 0..0x80, ref rest @ ..] => {
-                self.0 = rest;
-                Ok(byte.into())
-            }
-            _ => self.long_varint(),
-        }
-    }
-
-    #[inline]
-    fn long_varint(&mut self) -> Decoded<u64> {
-        let mut value = 0;
-        for index in 0..10 {
-            let byte = *self.0.get(index).ok_or(CUT_SHORT)?;
-            value |= u64::from(byte & 0x7F) << (7 * index);
-            if byte < 0x80 {
-                self.0 = &self.0[index + 1..];
-                return Ok(value);
-            }
-        }
-        Err(&"a number is over ten bytes long")
+        let (value, rest) = match *self.0 {
+            [byte @ 0..0x80, ref rest @ ..] => (byte.into(), rest),
+            [low, high @ 0..0x80, ref rest @ ..] => (u64::from(low & 0x7F) | u64::from(high) << 7, rest),
+            _ => long_varint(self.0)?,
+        };
+        self.0 = rest;
+        Ok(value)
     }
 
     #[inline(always)]
@@ -62,6 +48,20 @@ impl<'a> Cursor<'a> {
         let length = self.zigzag()?;
         self.take(length as u64)
     }
+}
+
+/// It takes no cursor, so that the caller's can stay in registers.
+#[inline(never)]
+fn long_varint(bytes: &[u8]) -> Decoded<(u64, &[u8])> {
+    let mut value = 0;
+    for index in 0..10 {
+        let byte = *bytes.get(index).ok_or(CUT_SHORT)?;
+        value |= u64::from(byte & 0x7F) << (7 * index);
+        if byte < 0x80 {
+            return Ok((value, &bytes[index + 1..]));
+        }
+    }
+    Err(&"a number is over ten bytes long")
 }
 
 #[inline(always)]

@@ -19,7 +19,7 @@ pub use cursor::Cursor;
 pub use decoder::Decoder;
 pub use frame::SchemaId;
 pub use registry::{Catalog, Definition, Language, Registry};
-pub use schema::Schema;
+pub use schema::{Measurer, Schema};
 
 /// The one field of a record that is text.
 pub const TEXT_FIELD: &str = "line";

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use weirstat_record::wants::Want;
-use weirstat_record::{Encoding, Reason, Reject, Row};
+use weirstat_record::wants::{self, Want};
+use weirstat_record::{Encoding, Fields, Reason, Reject, Row};
 
 use crate::cursor::{Cursor, Decoded};
 use crate::scalar::Scalar;
@@ -37,14 +37,6 @@ impl Schema {
         matches!(self.0, Parsed::Avro(_))
     }
 
-    /// Passes the first of several Avro records. A Protobuf message has no end of its own, and takes all.
-    pub fn skip<'a>(&'a self, cursor: &mut Cursor<'a>) -> Decoded<()> {
-        match &self.0 {
-            Parsed::Avro(schema) => schema.skip_record(cursor),
-            Parsed::Protobuf(_) => cursor.take(cursor.0.len() as u64).map(drop),
-        }
-    }
-
     /// `framing` is what follows the schema's id, if there is one. Protobuf takes its message indexes from it.
     pub(crate) fn plan(&self, wants: &[Want], framing: Option<&mut Cursor<'_>>) -> Result<Plan, Reject> {
         Ok(match &self.0 {
@@ -54,6 +46,22 @@ impl Schema {
                 Plan::Protobuf(protobuf::Plan::new(schema, message, wants))
             }
         })
+    }
+}
+
+/// Finds where each of several Avro records ends, which only their schema tells.
+pub struct Measurer(avro::Plan, Scratch);
+
+impl Measurer {
+    /// With the schema that `text` is.
+    pub fn parse(text: &str) -> Result<(Self, Schema), String> {
+        let schema = Arc::new(avro::Schema::parse(text, &[])?);
+        let plan = avro::Plan::new(&schema, &wants::tree(&Fields::default()));
+        Ok((Self(plan, Scratch::default()), Schema(Parsed::Avro(schema))))
+    }
+
+    pub fn first_length(&mut self, records: &[u8]) -> Decoded<usize> {
+        self.0.read_first(records, &mut self.1)
     }
 }
 

@@ -7,11 +7,12 @@ use serde_avro_fast::schema::{LogicalType, RegularType, SchemaMut, SchemaNode};
 use serde_json::Value as Json;
 use weirstat_record::time::{DAY, MILLISECOND};
 
-use crate::cursor::{Cursor, Decoded};
+use crate::cursor::{Cursor, Decoded, Fault};
 use crate::scalar::Scalar;
 pub use plan::Plan;
 
 const ROOT: usize = 0;
+const NO_SUCH_BRANCH: Fault = &"a union has no such branch";
 
 /// Its types refer to each other by their place among `nodes`.
 pub struct Schema {
@@ -57,11 +58,6 @@ impl Schema {
         let root = &graph.nodes().first().ok_or("it defines no type")?.type_;
         let name = root.name().map_or("record", |name| name.fully_qualified_name());
         Ok(Self { name: name.to_owned(), nodes: graph.nodes().iter().map(node).collect() })
-    }
-
-    pub fn skip_record<'a>(&'a self, cursor: &mut Cursor<'a>) -> Decoded<()> {
-        let mut walk = walk::Walk::new(self, cursor.0);
-        walk.skip(ROOT, 0).map(|()| *cursor = walk.cursor)
     }
 }
 
@@ -157,5 +153,5 @@ impl Leaf {
 
 #[inline(always)]
 fn choose<'a, T>(choices: &'a [T], cursor: &mut Cursor<'_>) -> Decoded<&'a T> {
-    usize::try_from(cursor.zigzag()?).ok().and_then(|index| choices.get(index)).ok_or(&"a union has no such branch")
+    usize::try_from(cursor.zigzag()?).ok().and_then(|index| choices.get(index)).ok_or(NO_SUCH_BRANCH)
 }

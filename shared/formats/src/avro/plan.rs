@@ -6,7 +6,7 @@ use weirstat_record::Step;
 use weirstat_record::wants::{self, NOTHING, Want};
 
 use super::walk::Walk;
-use super::{Leaf, Node, ROOT, Schema, choose};
+use super::{Leaf, NO_SUCH_BRANCH, Node, ROOT, Schema, choose};
 use crate::cursor::Decoded;
 use crate::scalar::fill_json;
 use crate::schema::Scratch;
@@ -23,6 +23,9 @@ enum Action {
     SkipLong,
     SkipCounted,
     SkipFixed(u64),
+    SkipBool,
+    /// A union of null, whose branch is written as this byte, and counted bytes.
+    SkipOptional(u8),
     Skip(usize),
     Take(Leaf, usize),
     /// Takes the value of a node as JSON, and stays where it is.
@@ -45,9 +48,15 @@ impl Plan {
 
     #[inline]
     pub fn read(&self, bytes: &[u8], scratch: &mut Scratch) -> Decoded<()> {
+        let is_all = self.read_first(bytes, scratch)? == bytes.len();
+        is_all.then_some(()).ok_or(&"bytes are left at its end, so another schema wrote it")
+    }
+
+    /// Reads the record that `bytes` begin with, and gives its length.
+    #[inline]
+    pub fn read_first(&self, bytes: &[u8], scratch: &mut Scratch) -> Decoded<usize> {
         let mut walk = Walk::new(&self.schema, bytes);
-        run(&self.actions, &mut walk, scratch)?;
-        walk.cursor.0.is_empty().then_some(()).ok_or(&"bytes are left at its end, so another schema wrote it")
+        run(&self.actions, &mut walk, scratch).map(|()| bytes.len() - walk.cursor.0.len())
     }
 
     pub fn write_json(&self, bytes: &[u8], out: &mut Vec<u8>) -> Decoded<()> {
@@ -74,7 +83,12 @@ impl Planner<'_> {
                     Node::Union(_) => vec![Action::Refuse],
                     _ => self.actions(branch, at),
                 };
-                return vec![Action::Branch(branches.iter().map(branch).collect())];
+                let branches: Vec<_> = branches.iter().map(branch).collect();
+                return vec![match branches.iter().map(Vec::as_slice).collect::<Vec<_>>()[..] {
+                    [[], [Action::SkipCounted]] => Action::SkipOptional(0),
+                    [[Action::SkipCounted], []] => Action::SkipOptional(2),
+                    _ => Action::Branch(branches),
+                }];
             }
             _ if at == NOTHING => return vec![Action::Skip(node)],
             Node::Record(fields) => {
@@ -107,38 +121,44 @@ fn skip(leaf: &Leaf, node: usize) -> Vec<Action> {
         Leaf::Bytes(Some(size)) | Leaf::Decimal(Some(size), _) => Action::SkipFixed(*size),
         Leaf::Float => Action::SkipFixed(4),
         Leaf::Double => Action::SkipFixed(8),
-        Leaf::Bool | Leaf::Uuid | Leaf::Enum(_) => Action::Skip(node),
+        Leaf::Bool => Action::SkipBool,
+        Leaf::Uuid | Leaf::Enum(_) => Action::Skip(node),
     }]
 }
 
 fn run(actions: &[Action], walk: &mut Walk<'_>, scratch: &mut Scratch) -> Decoded<()> {
-    for mut action in actions {
-        // Most unions are one value or null, and need no call.
-        if let Action::Branch(branches) = action {
-            match &choose(branches, &mut walk.cursor)?[..] {
-                [] => continue,
-                [only] => action = only,
-                several => {
-                    run(several, walk, scratch)?;
-                    continue;
-                }
+    let mut cursor = walk.cursor;
+    for action in actions {
+        match action {
+            Action::SkipLong => cursor.varint().map(drop)?,
+            Action::SkipCounted => cursor.counted().map(drop)?,
+            Action::SkipFixed(size) => cursor.take(*size).map(drop)?,
+            Action::SkipBool => Leaf::Bool.read(&mut cursor).map(drop)?,
+            Action::SkipOptional(null) => match cursor.array()? {
+                [branch] if branch == *null => {}
+                [0 | 2] => cursor.counted().map(drop)?,
+                _ => return Err(NO_SUCH_BRANCH),
+            },
+            Action::Take(leaf, slot) => leaf.read(&mut cursor)?.fill(&mut scratch.row, *slot)?,
+            other => {
+                walk.cursor = cursor;
+                run_nested(other, walk, scratch)?;
+                cursor = walk.cursor;
             }
         }
-        match action {
-            Action::SkipLong => walk.cursor.varint().map(drop)?,
-            Action::SkipCounted => walk.cursor.counted().map(drop)?,
-            Action::SkipFixed(size) => walk.cursor.take(*size).map(drop)?,
-            Action::Skip(node) => walk.skip(*node, 0)?,
-            Action::Take(leaf, slot) => leaf.read(&mut walk.cursor)?.fill(&mut scratch.row, *slot)?,
-            other => run_nested(other, walk, scratch)?,
-        }
     }
+    walk.cursor = cursor;
     Ok(())
 }
 
 #[inline(never)]
 fn run_nested(action: &Action, walk: &mut Walk<'_>, scratch: &mut Scratch) -> Decoded<()> {
     match action {
+        Action::Skip(node) => walk.skip(*node, 0),
+        Action::Branch(branches) => match &choose(branches, &mut walk.cursor)?[..] {
+            [] => Ok(()),
+            actions => run(actions, walk, scratch),
+        },
         Action::TakeJson { node, slot } => {
             let mut ahead = *walk;
             fill_json(&mut scratch.row, *slot, &mut scratch.json, |out| ahead.write_json(*node, 0, out, 0))

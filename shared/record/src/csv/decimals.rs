@@ -27,6 +27,12 @@ pub enum Numerals {
 }
 
 impl Numerals {
+    /// A quick test that most text fails.
+    #[inline(always)]
+    pub(super) fn may_hold(self, cell: &str) -> bool {
+        self != Self::Plain && matches!(cell.as_bytes().last(), Some(b'0'..=b'9' | b')' | b'-'))
+    }
+
     /// Appends the cell as a JSON number, if it is a number in this column.
     #[inline(never)]
     pub(super) fn respell(self, cell: &str, out: &mut String) -> bool {
@@ -111,9 +117,12 @@ struct Evidence {
 
 impl Evidence {
     fn note(&mut self, cell: &str) {
-        let reads = |mark| Spelt::read(cell, mark).is_some();
-        self.with_digits += usize::from(cell.contains(|c: char| c.is_ascii_digit()));
-        self.numbers += usize::from(json::is_number(cell) || reads(DecimalMark::Point) || reads(DecimalMark::Comma));
+        let (reads, is_json) = (|mark| Spelt::read(cell, mark).is_some(), json::is_number(cell));
+        self.with_digits += usize::from(cell.bytes().any(|byte| byte.is_ascii_digit()));
+        if !Numerals::Unknown.may_hold(cell) || (is_json && !cell.contains('.')) {
+            return self.numbers += usize::from(is_json);
+        }
+        self.numbers += usize::from(is_json || reads(DecimalMark::Point) || reads(DecimalMark::Comma));
         self.doubtful += usize::from(is_doubtful(cell) && reads(DecimalMark::Point));
         match only_reading(cell) {
             Some(DecimalMark::Point) => self.points += 1,

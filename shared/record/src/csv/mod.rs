@@ -43,9 +43,9 @@ impl Table {
             Kind::Null
         } else if numerals != Numerals::Marked(DecimalMark::Comma) && json::is_number(cell) {
             Kind::Number
-        } else if numerals != Numerals::Plain && numerals.respell(cell, own) {
+        } else if numerals.may_hold(cell) && numerals.respell(cell, own) {
             return Slot::new(Kind::Respelt, own_start, own.len());
-        } else if numerals != Numerals::Plain && json::is_number(cell) {
+        } else if numerals == Numerals::Marked(DecimalMark::Comma) && json::is_number(cell) {
             Kind::Number
         } else if quotes == 1 && cell.contains('"') {
             undouble_quotes(cell, own);
