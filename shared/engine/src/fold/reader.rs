@@ -12,7 +12,6 @@ use crate::headers;
 type Timing = Result<Option<Time>, Reject>;
 
 #[repr(u8)]
-#[expect(clippy::large_enum_variant, reason = "there is one for each input, and a box would cost every record")]
 enum Format {
     Json(json::Reader),
     Csv(csv::Reader),

@@ -73,14 +73,16 @@ fn next_within<'a>(cursor: &mut Cursor<'a>, groups: usize) -> Decoded<(u64, Wire
 #[cold]
 fn group(mut cursor: Cursor<'_>, number: u64, groups: usize) -> Decoded<(&[u8], Cursor<'_>)> {
     let start = cursor.0;
-    while groups <= MAX_DEPTH {
+    if groups > MAX_DEPTH {
+        return Err(TOO_DEEP);
+    }
+    loop {
         let mut after = cursor;
         if after.varint()? == number << 3 | END_GROUP {
             return Ok((&start[..start.len() - cursor.0.len()], after));
         }
         next_within(&mut cursor, groups)?;
     }
-    Err(TOO_DEEP)
 }
 
 /// The last value of each of a small message's first fields, which is zero where there is none.
