@@ -40,7 +40,7 @@ fn case_counts_unless_the_job_says_otherwise() {
 
 /// Each key comes once, and every tenth again `lag` keys later. Gives the shares of new keys blocked and repeats passed.
 fn crowded(keys: u32, lag: u32) -> (f64, f64) {
-    let repeat = |id: u32| (id >= lag && id % 10 == 0).then(|| format!("{},{id},true", id - lag));
+    let repeat = |id: u32| (id >= lag && id.is_multiple_of(10)).then(|| format!("{},{id},true", id - lag));
     let records = (0..keys).flat_map(|id| [Some(format!("{id},{id},false")), repeat(id)]).flatten();
     let input = "input: {topic: t, time: ts, time_unit: ms}";
     let settings = format!("service: filter, {input}, field: id, dedup: {{within: 1d}}, error: 0.01, memory: 1MiB");
