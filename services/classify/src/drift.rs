@@ -4,13 +4,18 @@ use serde::{Deserialize, Serialize};
 
 /// The usual error rate is that of about this many records.
 const MEMORY: f64 = 5000.0;
+/// A record passes many nodes, so each does its sums only once in so many.
+const ROUND: u8 = 32;
 /// A rival that has not won after this many records was started for nothing.
 const PATIENCE: u64 = 20_000;
 
 /// Page's cumulative sum, tuned to a rise in the error rate of a fifth of a standard deviation.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Watch {
-    records: f64,
+    /// Of the present round.
+    records: u8,
+    errors: u8,
+    remembered: f64,
     usual: f64,
     excess: f64,
 }
@@ -19,11 +24,16 @@ impl Watch {
     /// Says whether errors have become more common than chance explains, and then starts afresh.
     #[inline]
     pub fn is_alarmed_by(&mut self, is_wrong: bool) -> bool {
-        let error = f64::from(u8::from(is_wrong));
-        self.records = (self.records + 1.0).min(MEMORY);
-        self.usual += (error - self.usual) / self.records;
-        let deviation = (self.usual * (1.0 - self.usual)).sqrt();
-        self.excess = (self.excess + error - self.usual - 0.1 * deviation - 0.002).max(0.0);
+        (self.records, self.errors) = (self.records + 1, self.errors + u8::from(is_wrong));
+        self.records == ROUND && self.end_round()
+    }
+
+    fn end_round(&mut self) -> bool {
+        let [records, errors] = [&mut self.records, &mut self.errors].map(|count| f64::from(std::mem::take(count)));
+        self.remembered = (self.remembered + records).min(MEMORY);
+        self.usual += (errors - records * self.usual) / self.remembered;
+        let deviation = (self.usual * (1.0 - self.usual)).max(0.0).sqrt();
+        self.excess = (self.excess + errors - records * (self.usual + 0.1 * deviation + 0.002)).max(0.0);
         let is_alarmed = self.excess > 4.0 + 50.0 * deviation;
         if is_alarmed {
             *self = Self::default();

@@ -117,7 +117,7 @@ impl Leaf {
         self.heaviest().map(|class| (class.label, class.weight / self.weight()))
     }
 
-    pub fn predict(&self, example: &Example, scores: &mut Vec<Score>) -> Option<Guess> {
+    pub fn predict(&self, example: &Example<'_>, scores: &mut Vec<Score>) -> Option<Guess> {
         if self.bayes_lead < 0 {
             return self.majority();
         }
@@ -128,7 +128,7 @@ impl Leaf {
 
     /// The class that naive Bayes chooses. It ignores what is missing, and categories that it has not met.
     #[inline]
-    fn likeliest(&self, example: &Example, scores: &mut Vec<Score>) -> Option<usize> {
+    fn likeliest(&self, example: &Example<'_>, scores: &mut Vec<Score>) -> Option<usize> {
         scores.clear();
         scores.extend(self.classes.iter().map(|class| Score { product: class.weight * class.weight, exponent: 0.0 }));
         for (at, (feature, column)) in example.features.iter().zip(&self.columns).enumerate() {
@@ -160,8 +160,7 @@ impl Leaf {
     }
 
     /// Says whether it would predict this label, and notes which of its ways would.
-    #[inline]
-    pub fn test(&mut self, example: &Example, label: u32, scores: &mut Vec<Score>) -> bool {
+    pub fn test(&mut self, example: &Example<'_>, label: u32, scores: &mut Vec<Score>) -> bool {
         let by_majority = self.heaviest().is_some_and(|class| class.label == label);
         if self.classes.len() < 2 {
             return by_majority;
@@ -173,8 +172,7 @@ impl Leaf {
     }
 
     /// Learns as much as there is room for. New categories are of this `need`.
-    #[inline]
-    pub fn learn(&mut self, example: &Example, label: u32, room: &mut Room, need: Need) {
+    pub fn learn(&mut self, example: &Example<'_>, label: u32, room: &mut Room, need: Need) {
         let known = self.classes.iter().position(|class| class.label == label);
         let ready = known.filter(|&place| !self.classes[place].numbers.is_empty());
         let Some(place) = ready.or_else(|| self.admit(label, known, example.features.len(), room)) else { return };
@@ -187,11 +185,11 @@ impl Leaf {
                     own.update(number);
                     column.numbers.update(number);
                 }
-                Feature::Category { span, hash } => {
+                Feature::Category { hash, place: name } => {
                     let found = column.find(hash);
                     match found.ok().and_then(|at| column.categories[at].counts.get_mut(place)) {
                         Some(count) => *count += 1.0,
-                        None => self.heap_bytes += count_first(column, hash, example.name(span), place, room, need),
+                        None => self.heap_bytes += count_first(column, hash, example.name(name), place, room, need),
                     }
                 }
             }

@@ -12,13 +12,14 @@ mod tree;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 use serde_json::json;
 use weirstat_service::{
     Builder, Columns, Conduct, Emits, Event, Expr, Order, Output, Problem, Reject, Sequence, Service, Share, Sql, Step,
     Verdict, Work,
 };
 
-use example::{Example, Head};
+use example::{Example, Feature, Head};
 use model::Model;
 
 /// Learns a Hoeffding tree that predicts `label` from `features`. A record with a label is predicted first, which
@@ -67,7 +68,7 @@ struct Classify {
 }
 
 impl Sequence for Classify {
-    type Item = Example;
+    type Item = ByteBuf;
     type State = Model;
 
     fn conduct(&self) -> Conduct {
@@ -89,17 +90,19 @@ impl Sequence for Classify {
     }
 
     #[inline]
-    fn prepare(&self, event: &Event<'_>, _key: &mut Vec<u8>) -> Result<Option<Example>, Reject> {
-        Example::read(&event.record, &self.label, &self.features).map(Some)
+    fn prepare(&self, event: &Event<'_>, _key: &mut Vec<u8>) -> Result<Option<ByteBuf>, Reject> {
+        example::pack(&event.record, &self.label, &self.features).map(Some)
     }
 
-    fn step(&self, model: &mut Model, mut example: Example, step: &Step<'_>, output: &mut Output) -> Verdict {
-        example.hash_categories();
-        match example.head() {
+    fn step(&self, model: &mut Model, item: ByteBuf, step: &Step<'_>, output: &mut Output) -> Verdict {
+        let mut features = std::mem::take(&mut model.features);
+        let (head, example) = Example::unpack(&item, &mut features).expect("`prepare` packed it");
+        match head {
             // Storing a tree makes copies of it, so it may not take all the room.
             Head::Label(label) => model.learn(&example, label, self.certainty, step.room / 3),
             Head::Record(record) => report::prediction(record, model.predict(&example), output.prediction()),
         }
+        model.features = features;
         Verdict::Used
     }
 
@@ -109,6 +112,6 @@ impl Sequence for Classify {
 
     #[inline]
     fn heap_bytes(&self, model: &Model) -> usize {
-        model.room.used.bytes
+        model.room.used.bytes + 2 * self.features.len() * size_of::<Feature>()
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::drift::Drifts;
-use crate::example::Example;
+use crate::example::{Example, Feature};
 use crate::leaf::Score;
 use crate::room::{Need, Room, Size};
 use crate::tree::{Lesson, Node};
@@ -32,6 +32,9 @@ pub struct Model {
     labels: Vec<Label>,
     /// Their hashes in order, with their numbers.
     index: Vec<(u64, u32)>,
+    /// These two are kept only to spare allocations.
+    #[serde(skip)]
+    pub features: Vec<Feature>,
     #[serde(skip)]
     scores: Vec<Score>,
 }
@@ -41,14 +44,14 @@ impl Model {
         &self.labels[number as usize].name
     }
 
-    pub fn predict(&mut self, example: &Example) -> Option<(&str, f64)> {
+    pub fn predict(&mut self, example: &Example<'_>) -> Option<(&str, f64)> {
         let (label, probability) = self.root.predict(example, &mut self.scores)?;
         Some((self.label(label), probability))
     }
 
     /// A record whose label there is no room for counts as a mistake.
     #[inline]
-    pub fn learn(&mut self, example: &Example, label: &str, certainty: f64, limit: usize) {
+    pub fn learn(&mut self, example: &Example<'_>, label: &[u8], certainty: f64, limit: usize) {
         self.labelled += 1;
         self.room.limit = limit;
         let Some(label) = self.number(label) else { return };
@@ -64,11 +67,11 @@ impl Model {
     }
 
     #[inline]
-    fn number(&mut self, name: &str) -> Option<u32> {
-        let hash = xxh3_64(name.as_bytes());
+    fn number(&mut self, name: &[u8]) -> Option<u32> {
+        let hash = xxh3_64(name);
         match self.index.binary_search_by_key(&hash, |(hash, _)| *hash) {
             Ok(found) => Some(self.index[found].1),
-            Err(place) => self.admit(name, hash, place),
+            Err(place) => self.admit(&String::from_utf8_lossy(name), hash, place),
         }
     }
 

@@ -45,8 +45,8 @@ pub fn result(model: &Model, features: &[Expr], json: &mut Vec<u8>) {
     write(json, &report);
 }
 
-pub fn prediction(record: &str, guess: Option<(&str, f64)>, json: &mut Vec<u8>) {
-    json.extend(br#"{"record":"#.iter().chain(record.as_bytes()).chain(br#","prediction":"#));
+pub fn prediction(record: &[u8], guess: Option<(&str, f64)>, json: &mut Vec<u8>) {
+    json.extend(br#"{"record":"#.iter().chain(record).chain(br#","prediction":"#));
     write(json, &guess.map(|(label, _)| label));
     json.extend(br#","probability":"#);
     write(json, &guess.map(|(_, probability)| Figure::from(probability)));

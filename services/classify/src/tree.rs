@@ -46,7 +46,7 @@ const RIVAL: Size = Size { bytes: size_of::<Rival>(), nodes: 1 };
 
 /// A labelled record, and all that learning it may change besides nodes.
 pub struct Lesson<'a> {
-    pub example: &'a Example,
+    pub example: &'a Example<'a>,
     pub label: u32,
     pub number: u64,
     pub certainty: f64,
@@ -56,7 +56,7 @@ pub struct Lesson<'a> {
 }
 
 impl Node {
-    pub fn predict(&self, example: &Example, scores: &mut Vec<Score>) -> Option<Guess> {
+    pub fn predict(&self, example: &Example<'_>, scores: &mut Vec<Score>) -> Option<Guess> {
         match (&self.rival, &self.kind) {
             (Some(rival), _) if rival.duel.is_ahead() => rival.node.predict(example, scores),
             (_, Kind::Leaf(leaf)) => leaf.predict(example, scores),
@@ -73,8 +73,7 @@ impl Node {
                 branches[test.branch(lesson.example.features[*feature])].learn(lesson, depth + 1, need)
             }
             Kind::Leaf(leaf) => {
-                let is_right = leaf.test(lesson.example, lesson.label, lesson.scores);
-                leaf.learn(lesson.example, lesson.label, lesson.room, need);
+                let is_right = teach(leaf, lesson, need);
                 if leaf.seen >= leaf.reviewed + REVIEW_EVERY.max(leaf.seen / 8)
                     && let Some(fork) = review(leaf, lesson, depth, need)
                 {
@@ -88,6 +87,7 @@ impl Node {
     }
 
     /// Says whether the one that was trusted, this node or its rival, was right.
+    #[inline(never)]
     fn contest(&mut self, lesson: &mut Lesson<'_>, depth: usize, is_right: bool, is_alarmed: bool) -> bool {
         let Some(mut rival) = self.rival.take() else {
             self.challenge(lesson);
@@ -149,6 +149,14 @@ impl Kind {
             }
         }
     }
+}
+
+/// Kept apart, so that the many calls on the way down to a leaf stay cheap.
+#[inline(never)]
+fn teach(leaf: &mut Leaf, lesson: &mut Lesson<'_>, need: Need) -> bool {
+    let is_right = leaf.test(lesson.example, lesson.label, lesson.scores);
+    leaf.learn(lesson.example, lesson.label, lesson.room, need);
+    is_right
 }
 
 /// The fork that is to replace a leaf, if it is time for one and there is room.
