@@ -1,0 +1,1 @@
+"""Compares the mining services with their peers."""
