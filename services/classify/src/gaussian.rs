@@ -36,8 +36,16 @@ impl Gaussian {
         if threshold < self.least {
             return 0.0;
         }
-        let z = (threshold - self.mean) / (self.scatter / (self.count - 1.0)).sqrt().max(f64::MIN_POSITIVE);
-        // This logistic curve is within 0.0002 of the normal one.
-        self.count / (1.0 + (-z * (1.5976 + 0.070566 * z * z)).exp())
+        let deviation = (self.scatter / (self.count - 1.0)).sqrt().max(f64::MIN_POSITIVE);
+        let below = |number: f64| normal_below((number - self.mean) / deviation);
+        // The curve's tail past the greatest number is spread just under it. Left there, it would make a gain of
+        // nothing at another class's greatest.
+        let nearness = ((threshold - self.least) / (self.most - self.least)).powi(4);
+        self.count * (below(threshold) + (1.0 - below(self.most)) * nearness)
     }
+}
+
+/// A logistic curve that is within 0.0002 of the normal one.
+fn normal_below(z: f64) -> f64 {
+    1.0 / (1.0 + (-z * (1.5976 + 0.070566 * z * z)).exp())
 }
