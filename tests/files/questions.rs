@@ -166,6 +166,7 @@ fn a_question_that_is_too_large_is_refused_and_a_narrower_one_is_not() {
     let (server, _folder) = serve_file(&jobs, (0..110_000).map(|g| json!({ "ts": START + g % 11 * HOUR, "g": g })));
     let (status, refusal) = server.api("/j/results?group_by=g");
     assert!(status == 422 && refusal["error"].as_str().unwrap().contains("narrow it"), "{refusal}");
+    assert_eq!(server.ask_each("j", "", "/result/n"), json!([110_000]));
     assert_eq!(server.ask_each("j", "where=g < 5000", "/result/n"), json!([5000]));
     assert!(server.series(&["weirstat_query_memory_bytes"])[0] <= f64::from(1 << 20));
 }

@@ -5,6 +5,7 @@ use serde_json::{Value as Json, json};
 use crate::broker::eventually;
 use crate::replica::Replica;
 use crate::site::{Site, TEN};
+use crate::support::peak_resident;
 
 const HOUR: i64 = 3600;
 
@@ -68,6 +69,21 @@ fn a_synopsis_that_depends_on_the_order_of_merges_is_the_same_from_cache_and_fro
         ["256MiB", "1MiB", "64KiB"].map(|memory| answers(&site, memory).ask("j", "sketch=true"));
     assert_eq!(roomy[0]["result"]["total"], 60_000);
     assert_eq!([&roomy; 2], [&half, &cramped]);
+}
+
+#[test]
+fn history_far_larger_than_memory_is_answered_within_it() {
+    let site = site("questions-memory", "service: sample, size: 40, group_by: g, output: none");
+    // About 100 MB of samples, at each level.
+    let record = |n: i64| (n as i32 % 3, json!({ "ts": TEN + n / 250 * 600, "g": n % 500, "text": "x".repeat(2500) }));
+    site.produce((0..40_000).map(record));
+    site.run_to_end();
+    let server = answers(&site, "16MiB");
+    assert_eq!(server.ask_each("j", "step=2h", "/events").as_array().unwrap()[..2], [3000, 3000]);
+    assert_eq!(server.ask_each("j", "", "/events"), json!([40_000]));
+    assert_eq!(server.api("/j/results?group_by=g").0, 422);
+    let peak = peak_resident(server.child.id()).unwrap();
+    assert!(peak < (16 + 64) << 20, "{peak}");
 }
 
 #[test]

@@ -3,66 +3,30 @@
 //! The pieces of a result are merged in the order in which they are stored, whichever of them are cached. So replicas
 //! agree even where that order matters.
 
-use std::collections::{BTreeSet, HashMap};
-use std::time::{Duration, Instant};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use weirstat_engine::{Cell, Group};
-use weirstat_job::{Job, Size};
+use weirstat_job::Job;
 use weirstat_service::AnySummary;
 
-use crate::history::{Found, History};
+use crate::history::{Found, History, Search, Window};
+use crate::limits::Limits;
 use crate::question::Question;
 use crate::results::Results;
 use crate::{Fault, Store};
 
-const MAX_STORED_BYTES: usize = 4 << 30;
-const MAX_TIME: Duration = Duration::from_secs(30);
 /// How many of the job's groups a question remembers its verdict on.
-const MAX_REMEMBERED: usize = 1 << 14;
+const MAX_REMEMBERED: usize = 1 << 12;
+/// About how many times larger a decoded synopsis is than a stored one, until it is full.
+const DECODED: usize = 6;
 
-/// What one question may take.
-pub struct Limits {
-    pieces: usize,
-    merging_bytes: usize,
-    answer_bytes: usize,
-    deadline: Instant,
-}
-
-fn too_large(what: impl std::fmt::Display) -> Fault {
-    Fault::TooLarge(format!(
-        "the question {what}; narrow it with `from`, `to` or `where`, or ask for fewer results with `step` and `group_by`"
-    ))
-}
-
-impl Limits {
-    const RESULTS: usize = 100_000;
-
-    /// From the service's `memory`.
-    pub fn new(memory: usize) -> Self {
-        Self {
-            pieces: (memory / 1024).max(Self::RESULTS),
-            merging_bytes: (memory / 32).max(2 << 20),
-            answer_bytes: (memory / 8).max(8 << 20),
-            deadline: Instant::now() + MAX_TIME,
-        }
-    }
-
-    pub fn allow_pieces(&self, count: usize) -> Result<(), Fault> {
-        Self::allow(count <= self.pieces, || format!("needs over {} stored synopses", self.pieces))
-    }
-
-    pub fn allow_time(&self) -> Result<(), Fault> {
-        Self::allow(Instant::now() < self.deadline, || format!("takes over {} seconds", MAX_TIME.as_secs()))
-    }
-
-    pub fn allow_answer(&self, results: usize, bytes: usize) -> Result<(), Fault> {
-        Self::allow(results <= Self::RESULTS, || format!("has over {} results", Self::RESULTS))?;
-        Self::allow(bytes <= self.answer_bytes, || format!("has an answer of over {}", Size(self.answer_bytes)))
-    }
-
-    pub fn allow(is_within: bool, what: impl FnOnce() -> String) -> Result<(), Fault> {
-        if is_within { Ok(()) } else { Err(too_large(what())) }
-    }
+/// What a question needs.
+struct Needs<'a> {
+    results: Vec<(Window, Group)>,
+    /// By partition, each in the order of the results.
+    pieces: Vec<Vec<Found<'a>>>,
+    /// The windows with events that had no room in a group of their own.
+    overflowed: BTreeSet<Window>,
 }
 
 /// A JSON array of results, by window and then group.
@@ -73,34 +37,40 @@ pub fn answer(
     question: &Question,
     limits: &Limits,
 ) -> Result<Vec<u8>, Fault> {
-    let mut found = find(job, history, store, question, limits)?;
-    found.sort_unstable_by(|a, b| (a.window, &a.group).cmp(&(b.window, &b.group)));
-    let wanted: Vec<_> = found.chunk_by(|a, b| a.window == b.window && a.group == b.group).collect();
-    let stored_bytes = |pieces: &[Found<'_>]| pieces.iter().map(|piece| piece.stored_bytes).sum::<usize>();
-    limits.allow_answer(wanted.len(), 0)?;
-    Limits::allow(stored_bytes(&found) <= MAX_STORED_BYTES, || format!("needs over {}", Size(MAX_STORED_BYTES)))?;
-    let overflows: BTreeSet<_> = found.iter().filter(|it| it.is_overflow).map(|it| it.window).collect();
+    let Needs { results, mut pieces, overflowed } = find(job, history, store, question, limits)?;
+    limits.allow_stored(pieces.iter().flatten().map(|piece| piece.stored_bytes as usize).sum())?;
+    let mut sizes = vec![0; results.len()];
+    for piece in pieces.iter().flatten() {
+        let (size, decoded) = (&mut sizes[piece.result as usize], DECODED * piece.stored_bytes as usize);
+        *size = (*size + decoded).min(summary.full_bytes()).max(*size).max(piece.stored_bytes as usize);
+    }
 
-    // Decoded synopses are a few times larger than stored ones, until they are full.
-    let merged_bytes = |pieces: &[Found<'_>]| {
-        let largest = pieces.iter().map(|piece| piece.stored_bytes).max().unwrap_or(0);
-        200 + (4 * stored_bytes(pieces)).min(summary.full_bytes().max(2 * largest))
-    };
-    let (mut results, mut rest) = (Results::new(job, summary, question, limits), &wanted[..]);
-    while !rest.is_empty() {
+    let (mut written, mut first) = (Results::new(job, summary, question, limits), 0);
+    while first < results.len() {
         let mut bytes = 0;
-        let fits = |pieces: &&&[Found<'_>]| {
-            bytes += merged_bytes(pieces);
+        let fits = |size: &&usize| {
+            bytes += **size + 2 * size_of::<Cell>();
             bytes <= limits.merging_bytes
         };
-        let (batch, later) = rest.split_at(rest.iter().take_while(fits).count().max(1));
-        for (pieces, cell) in batch.iter().zip(merge(batch, (job, summary), store, limits)?) {
-            let Found { window, group, .. } = &pieces[0];
-            results.push(*window, group, &cell, cell.cut || overflows.contains(window))?;
+        let end = first + sizes[first..].iter().take_while(fits).count().max(1);
+        let mut cells: Vec<Option<Cell>> = (first..end).map(|_| None).collect();
+        for (partition, pieces) in (0..).zip(&mut pieces) {
+            let [from, to] = [first, end].map(|result| pieces.partition_point(|it| (it.result as usize) < result));
+            Found::get_all((partition, &mut pieces[from..to]), (job, summary), store, |result, cell| {
+                match &mut cells[result as usize - first] {
+                    Some(merged) => merged.merge(cell, summary),
+                    none => *none = Some(cell.copy(summary)),
+                }
+                limits.allow_time()
+            })?;
         }
-        rest = later;
+        for ((window, group), cell) in results[first..end].iter().zip(cells) {
+            let Some(cell) = cell else { continue };
+            written.push(*window, group, &cell, cell.cut || overflowed.contains(window))?;
+        }
+        first = end;
     }
-    results.finish()
+    written.finish()
 }
 
 fn find<'a>(
@@ -109,37 +79,32 @@ fn find<'a>(
     store: &dyn Store,
     question: &Question,
     limits: &Limits,
-) -> Result<Vec<Found<'a>>, Fault> {
+) -> Result<Needs<'a>, Fault> {
     let (mut sorter, mut remembered) = (question.columns.of_groups(), HashMap::<Group, _>::new());
-    let found = history.find(job, store, question.period, limits, |group| {
-        // Nobody knows which groups its events were of.
-        if group.is_overflow() && question.columns.tells_groups_apart() {
-            return Some(group.clone());
-        }
+    let (mut numbers, mut overflowed) = (BTreeMap::new(), BTreeSet::new());
+    let result_of = &mut |window, group: &Group| {
         if remembered.len() >= MAX_REMEMBERED {
             remembered.clear();
         }
-        remembered.entry(group.clone()).or_insert_with(|| sorter.sort(group)).clone()
-    })?;
-    sorter.verdict().map(|()| found)
-}
+        overflowed.extend(group.is_overflow().then_some(window));
+        let merged_into = match group.is_overflow() && question.columns.tells_groups_apart() {
+            // Nobody knows which groups its events were of.
+            true => Some(group.clone()),
+            false => remembered.entry(group.clone()).or_insert_with(|| sorter.sort(group)).clone(),
+        };
+        let next = numbers.len();
+        limits.allow_answer(next, 0)?;
+        Ok(merged_into.map(|group| *numbers.entry((window, group)).or_insert(next as u32)))
+    };
+    let mut pieces = history.find(question.period, Search { job, store, limits, result_of })?;
+    sorter.verdict()?;
 
-/// A cell for each run of pieces.
-fn merge(
-    batch: &[&[Found<'_>]],
-    (job, summary): (&Job, &dyn AnySummary),
-    store: &dyn Store,
-    limits: &Limits,
-) -> Result<Vec<Cell>, Fault> {
-    let mut pieces: Vec<_> = (0..).zip(batch).flat_map(|(at, run)| run.iter().map(move |piece| (at, piece))).collect();
-    pieces.sort_unstable_by_key(|(_, piece)| (piece.partition, piece.offset));
-    let mut merged: Vec<Option<Cell>> = batch.iter().map(|_| None).collect();
-    Found::get_all(&pieces, (job, summary), store, |at: &usize, cell| {
-        match &mut merged[*at] {
-            Some(merged) => merged.merge(cell, summary),
-            none => *none = Some(cell.copy(summary)),
-        }
-        limits.allow_time()
-    })?;
-    Ok(merged.into_iter().flatten().collect())
+    // Results were numbered as they were met.
+    let mut ranks = vec![0; numbers.len()];
+    (0..).zip(numbers.values()).for_each(|(rank, number)| ranks[*number as usize] = rank);
+    for pieces in &mut pieces {
+        pieces.iter_mut().for_each(|piece| piece.result = ranks[piece.result as usize]);
+        pieces.sort_unstable_by_key(|piece| piece.result);
+    }
+    Ok(Needs { results: numbers.into_keys().collect(), pieces, overflowed })
 }

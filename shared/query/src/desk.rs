@@ -10,8 +10,9 @@ use weirstat_engine::Monitor;
 use weirstat_job::{Job, Query, Topic};
 use weirstat_service::Problem;
 
-use crate::answer::{Limits, answer};
+use crate::answer::answer;
 use crate::history::History;
+use crate::limits::Limits;
 use crate::question::Question;
 use crate::{Fault, Store, lock, overview};
 
@@ -59,7 +60,7 @@ impl Catalog {
 
     /// For each job's history. The rest of `memory` is for questions.
     fn budget(&self) -> usize {
-        self.memory() / 16 * 11 / self.with_history().count().max(1)
+        self.memory() / 8 * 5 / self.with_history().count().max(1)
     }
 
     fn find(&self, name: &str) -> Result<(&Job, &Kept), Fault> {

@@ -7,6 +7,7 @@ mod columns;
 mod desk;
 mod history;
 mod http;
+mod limits;
 mod local;
 mod overview;
 mod question;

@@ -7,16 +7,15 @@ use base64::Engine;
 use serde_json::{Map, Value as Json};
 use weirstat_engine::{Cell, Group};
 use weirstat_job::{Job, span_json};
-use weirstat_record::time::{self, Time};
+use weirstat_record::time;
 use weirstat_service::AnySummary;
 
 use crate::Fault;
-use crate::answer::Limits;
 use crate::columns::RecordSorter;
+use crate::history::Window;
+use crate::limits::Limits;
 use crate::question::Question;
 
-/// Each group made of a sample's records takes a pass over all of them.
-const MAX_RECORD_VISITS: usize = 20_000_000;
 /// How an answer that a limit has cut short ends.
 const CUT_SHORT: &[u8] = br#","partial":true}"#;
 
@@ -34,7 +33,7 @@ pub struct Results<'a> {
 /// What a result says besides its cell.
 #[derive(Clone, Copy)]
 struct About<'a> {
-    window: (Time, Time),
+    window: Window,
     group: &'a Group,
     /// The columns of its group that come from records.
     subgroup: &'a Group,
@@ -45,11 +44,14 @@ struct About<'a> {
 impl<'a> Results<'a> {
     pub fn new(job: &'a Job, summary: &'a dyn AnySummary, question: &'a Question, limits: &'a Limits) -> Self {
         let sorter = question.columns.of_records();
-        Self { job, summary, question, limits, sorter, json: vec![b'['], count: 0, record_visits: 0 }
+        // Pages that are never written take no memory, whereas growing would leave copies behind.
+        let mut json = Vec::with_capacity(limits.answer_bytes.min(64 << 20) + (1 << 20));
+        json.push(b'[');
+        Self { job, summary, question, limits, sorter, json, count: 0, record_visits: 0 }
     }
 
     /// Adds the result of a cell, or one for each group that the question makes of its records.
-    pub fn push(&mut self, window: (Time, Time), group: &Group, cell: &Cell, partial: bool) -> Result<(), Fault> {
+    pub fn push(&mut self, window: Window, group: &Group, cell: &Cell, partial: bool) -> Result<(), Fault> {
         let whole = Group::new(&[]);
         let about = About { window, group, subgroup: &whole, keeps: None, partial };
         let Some(sorter) = &mut self.sorter else { return self.write(about, cell) };
@@ -59,7 +61,7 @@ impl<'a> Results<'a> {
         // That no record qualifies is an answer too.
         subgroups.extend(self.question.columns.names.iter().all(|(_, of_records)| !of_records).then_some(&whole));
         self.record_visits += subgroups.len() * records.len();
-        Limits::allow(self.record_visits <= MAX_RECORD_VISITS, || "makes too many groups of a sample".to_owned())?;
+        self.limits.allow_record_visits(self.record_visits)?;
         subgroups.into_iter().try_for_each(|subgroup| {
             self.write(About { subgroup, keeps: Some(&|record| sorted.get(record) == Some(subgroup)), ..about }, cell)
         })

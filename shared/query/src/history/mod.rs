@@ -16,7 +16,7 @@ use weirstat_job::Job;
 use weirstat_service::AnySummary;
 
 use crate::{Fault, Store};
-pub use find::Found;
+pub use find::{Found, Search, Window};
 
 /// Tombstones are kept for a day. One who has not read for a long time may have missed some.
 const STALE_AFTER: Duration = Duration::from_secs(3600);
@@ -33,7 +33,7 @@ struct Place {
 
 struct Entry {
     offset: i64,
-    stored_bytes: usize,
+    stored_bytes: u32,
     group: Group,
     cell: Option<Box<Cell>>,
 }
@@ -97,8 +97,9 @@ impl History {
         for (partition, offsets) in (0..).zip(extent.partitions) {
             let start = self.partitions[partition as usize].next.unwrap_or(offsets.start).max(offsets.start);
             store.read(job, partition, start..offsets.end, &mut |offset, key, value| {
-                let taken = Archive::read(key, value)
-                    .and_then(|message| self.take(message, partition, offset, value.map_or(0, <[u8]>::len), summary));
+                let taken = Archive::read(key, value).and_then(|message| {
+                    self.take(message, partition, offset, value.map_or(0, <[u8]>::len) as u32, summary)
+                });
                 taken.map_err(|why| unreadable(job, partition, offset, why))?;
                 // After a failure this one is taken again, which changes nothing.
                 self.partitions[partition as usize].next = Some(offset);
@@ -121,7 +122,7 @@ impl History {
         message: Archive<'_>,
         partition: u32,
         offset: i64,
-        stored_bytes: usize,
+        stored_bytes: u32,
         summary: &dyn AnySummary,
     ) -> Result<(), Unreadable> {
         match message {

@@ -79,8 +79,4 @@ impl<'a> Timeline<'a> {
         let start = self.levels.get(level)?.buckets.times(bucket).start;
         (level <= self.finest_at(start)).then(|| self.grain(start))
     }
-
-    pub fn has_steps(&self) -> bool {
-        self.steps.is_some()
-    }
 }
