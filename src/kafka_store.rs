@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use weirstat_engine::{Interrupt, headers};
 use weirstat_job::settings::Kafka;
-use weirstat_job::{Job, Topic};
+use weirstat_job::{Job, Source, Topic};
 use weirstat_kafka::{Cluster, Reader, Stored};
 use weirstat_query::{Extent, Fault, Health, Recent, State, Store, Take};
 use weirstat_record::Envelope;
@@ -55,9 +55,13 @@ impl KafkaStore {
 
     fn ask_health(&self, job: &Job) -> Health {
         let Ok(members) = self.cluster.members(job) else { return Health::default() };
+        let lag = |source: &Source| {
+            let partitions = self.cluster.describe(&source.topic).ok()??.partitions;
+            self.reader.lag(&job.full_name, &source.topic, partitions).ok()?
+        };
         Health {
             state: if members > 0 { State::Ready } else { State::Stopped },
-            lag: self.cluster.lag(job).ok().flatten(),
+            lag: job.sources.iter().filter_map(lag).reduce(|all, one| all + one),
             replicas: Some(members.div_ceil(job.threads.unwrap_or(1))),
         }
     }

@@ -60,21 +60,6 @@ impl Cluster {
         Ok(listed.groups().iter().map(|group| group.members().len()).sum())
     }
 
-    /// How many offsets of a job's inputs its group has yet to commit. `None` if it has committed none.
-    pub fn lag(&self, job: &Job) -> Result<Option<u64>, Interrupt> {
-        let committed = native::group_offsets(self.admin.inner(), &job.full_name, TIMEOUT).map_err(|code| {
-            failure(format_args!("read the offsets of group `{}`", job.full_name), &KafkaError::AdminOp(code))
-        })?;
-        let mut lag = None;
-        for (topic, index, offset) in committed {
-            if job.sources.iter().any(|source| source.topic == topic) {
-                let held = extent(self.admin.inner(), &topic, index)?;
-                *lag.get_or_insert(0) += (held.end - offset.max(held.start)).max(0) as u64;
-            }
-        }
-        Ok(lag)
-    }
-
     /// Finds out why no broker answers, by listening to a new client try. The admin client does not say.
     fn unreachable(&self) -> Interrupt {
         let listen = |mut fetcher: Fetcher| {

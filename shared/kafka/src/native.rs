@@ -214,72 +214,28 @@ pub fn flush(client: &Client<Context>, wait: Duration) -> bool {
     unsafe { c::rd_kafka_flush(client.native_ptr(), wait.as_millis() as i32) == NO_ERROR }
 }
 
-/// Makes an admin request, and waits for its result.
-///
-/// # Safety
-/// `client` is alive, and `send` makes a request of this `operation` with the options and the queue that it is given.
-unsafe fn request(
-    client: *mut c::rd_kafka_t,
-    operation: c::rd_kafka_admin_op_t,
-    wait: Duration,
-    send: impl FnOnce(*const c::rd_kafka_AdminOptions_t, *mut c::rd_kafka_queue_t),
-) -> Result<Owned<c::rd_kafka_event_t>, Code> {
-    unsafe {
-        let queue = Owned(c::rd_kafka_queue_new(client), c::rd_kafka_queue_destroy);
-        let options = Owned(c::rd_kafka_AdminOptions_new(client, operation), c::rd_kafka_AdminOptions_destroy);
-        c::rd_kafka_AdminOptions_set_request_timeout(options.0, wait.as_millis() as i32, ptr::null_mut(), 0);
-        send(options.0, queue.0);
-        let event = Owned(c::rd_kafka_queue_poll(queue.0, wait.as_millis() as i32 + 1000), c::rd_kafka_event_destroy);
-        if event.0.is_null() {
-            return Err(Code::OperationTimedOut);
-        }
-        match c::rd_kafka_event_error(event.0) {
-            NO_ERROR => Ok(event),
-            error => Err(error.into()),
-        }
-    }
-}
-
-/// What a group has committed, each as a topic, a partition and an offset.
-pub fn group_offsets(
-    client: &Client<impl ClientContext>,
-    group: &str,
-    wait: Duration,
-) -> Result<Vec<(String, u32, i64)>, Code> {
-    let (client, name) = (client.native_ptr(), CString::new(group).map_err(|_| Code::InvalidGroupId)?);
-    // SAFETY: the client is alive, the request is owned until the end, and all that is read belongs to `event`.
-    unsafe {
-        let mut asked = Owned(
-            c::rd_kafka_ListConsumerGroupOffsets_new(name.as_ptr(), ptr::null()),
-            c::rd_kafka_ListConsumerGroupOffsets_destroy,
-        );
-        let operation = c::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS;
-        let event = request(client, operation, wait, |options, queue| {
-            c::rd_kafka_ListConsumerGroupOffsets(client, &mut asked.0, 1, options, queue)
-        })?;
-        let (result, mut count) = (c::rd_kafka_event_ListConsumerGroupOffsets_result(event.0), 0);
-        let groups = c::rd_kafka_ListConsumerGroupOffsets_result_groups(result, &mut count);
-        let list = if count == 1 { c::rd_kafka_group_result_partitions(*groups).as_ref() } else { None };
-        let elements = list.into_iter().flat_map(|list| (0..list.cnt as usize).map(|at| &*list.elems.add(at)));
-        let name = |topic| CStr::from_ptr(topic).to_string_lossy().into_owned();
-        Ok(elements.filter(|it| it.offset >= 0).map(|it| (name(it.topic), it.partition as u32, it.offset)).collect())
-    }
-}
-
 /// Asks a broker for a topic's id and number of partitions.
 pub fn describe(client: &Client<impl ClientContext>, topic: &str, wait: Duration) -> Result<TopicInfo, Code> {
     let (client, name) = (client.native_ptr(), CString::new(topic).map_err(|_| Code::InvalidTopic)?);
     // SAFETY: the client is alive, each object made here is owned until the end, and all that is read from the result
     // belongs to `event`.
     unsafe {
+        let queue = Owned(c::rd_kafka_queue_new(client), c::rd_kafka_queue_destroy);
         let topics = Owned(
             c::rd_kafka_TopicCollection_of_topic_names(&mut name.as_ptr(), 1),
             c::rd_kafka_TopicCollection_destroy,
         );
         let operation = c::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS;
-        let event = request(client, operation, wait, |options, queue| {
-            c::rd_kafka_DescribeTopics(client, topics.0, options, queue)
-        })?;
+        let options = Owned(c::rd_kafka_AdminOptions_new(client, operation), c::rd_kafka_AdminOptions_destroy);
+        c::rd_kafka_AdminOptions_set_request_timeout(options.0, wait.as_millis() as i32, ptr::null_mut(), 0);
+        c::rd_kafka_DescribeTopics(client, topics.0, options.0, queue.0);
+        let event = Owned(c::rd_kafka_queue_poll(queue.0, wait.as_millis() as i32 + 1000), c::rd_kafka_event_destroy);
+        if event.0.is_null() {
+            return Err(Code::OperationTimedOut);
+        }
+        if c::rd_kafka_event_error(event.0) != NO_ERROR {
+            return Err(c::rd_kafka_event_error(event.0).into());
+        }
         let (mut count, mut partitions) = (0, 0);
         let described =
             c::rd_kafka_DescribeTopics_result_topics(c::rd_kafka_event_DescribeTopics_result(event.0), &mut count);

@@ -1,5 +1,6 @@
 //! Reads given offsets of any topic, outside any consumer group and from any thread.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -23,7 +24,8 @@ pub struct Reader {
     connection: Connection,
     /// librdkafka wants a group's name, though it is never joined.
     group: String,
-    idle: Mutex<Vec<BaseConsumer<Context>>>,
+    /// By the group that each names.
+    idle: Mutex<HashMap<String, Vec<BaseConsumer<Context>>>>,
 }
 
 /// A committed record.
@@ -61,13 +63,16 @@ impl Reader {
 
     fn with_consumer<T>(
         &self,
+        group: &str,
         work: impl FnOnce(&BaseConsumer<Context>) -> Result<T, Interrupt>,
     ) -> Result<T, Interrupt> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let spare = idle().pop();
+        let spare = idle().get_mut(group).and_then(Vec::pop);
         let consumer = spare.map(Ok).unwrap_or_else(|| {
+            let mut config = self.connection.consumer(group);
+            // A fetch is unpacked whole, and much of it is wasted by a seek.
+            config.set("fetch.max.bytes", "100000");
             // Only records that exist are read, and a fetch that waited for more would hold up the next request.
-            let mut config = self.connection.consumer(&self.group);
             config.set("fetch.wait.max.ms", "2").create_with_context(Context::default())
         });
         let consumer = consumer.map_err(|error| Interrupt::Refused(explain(&error)))?;
@@ -75,7 +80,7 @@ impl Reader {
         (0..crate::native::events_waiting(&consumer)).for_each(|_| drop(consumer.poll(Duration::ZERO)));
         // One that has failed may hold on to a topic that has since been made again.
         let outcome = work(&consumer)?;
-        idle().push(consumer);
+        idle().entry(group.to_owned()).or_default().push(consumer);
         Ok(outcome)
     }
 
@@ -87,7 +92,23 @@ impl Reader {
 
     /// The offsets of each partition, up to its first open transaction.
     pub fn extents(&self, topic: &str, partitions: u32) -> Result<Vec<Range<i64>>, Interrupt> {
-        self.with_consumer(|consumer| (0..partitions).map(|index| extent(consumer.client(), topic, index)).collect())
+        self.with_consumer(&self.group, |consumer| {
+            (0..partitions).map(|index| extent(consumer.client(), topic, index)).collect()
+        })
+    }
+
+    /// How many offsets of a topic a group has yet to commit. `None` if it has committed none.
+    ///
+    /// The admin client could say too, but its request for offsets can crash librdkafka when it times out.
+    pub fn lag(&self, group: &str, topic: &str, partitions: u32) -> Result<Option<u64>, Interrupt> {
+        let mut all = TopicPartitionList::new();
+        all.add_partition_range(topic, 0, partitions as i32 - 1);
+        let fail = |error| failure(format_args!("read the offsets of group `{group}`"), &error);
+        let committed = self.with_consumer(group, |consumer| consumer.committed_offsets(all, TIMEOUT).map_err(fail))?;
+        let offsets: Vec<_> = committed.elements().iter().map(|it| it.offset().to_raw().unwrap_or(-1)).collect();
+        let behind = |(held, offset): (Range<i64>, &i64)| (held.end - held.start.max(*offset)).max(0) as u64;
+        let lag = self.extents(topic, partitions)?.into_iter().zip(&offsets).map(behind).sum();
+        Ok(offsets.iter().any(|offset| *offset >= 0).then_some(lag))
     }
 
     /// Shows `take` the committed records in a range of offsets. It gives the next offset that it wants, and may be
@@ -103,7 +124,7 @@ impl Reader {
             return Ok(());
         }
         let fail = |error| failure(format_args!("read `{topic}` partition {index}"), &error);
-        self.with_consumer(|consumer| {
+        self.with_consumer(&self.group, |consumer| {
             let seek = |offset| {
                 let mut list = TopicPartitionList::new();
                 list.add_partition_offset(topic, index as i32, Offset::Offset(offset))?;
