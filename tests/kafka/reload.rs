@@ -65,7 +65,8 @@ fn a_bad_change_is_refused_and_the_old_file_stays_in_force() {
     let replica = site.start().ready();
     wait_for_verdict(&replica, true);
     let lacks_its_list = "service: filter, field: v, allow: {topic: $site.missing}, input: {topic: $in}";
-    let bad_changes: [(&dyn Fn(&mut Site), &str); 5] = [
+    type Change<'a> = &'a dyn Fn(&mut Site);
+    let bad_changes: [(Change<'_>, &str); 5] = [
         (&|site| _ = site.folder.write("jobs.yaml", "jobs: {j: {"), "not valid YAML"),
         (&|site| std::fs::remove_file(site.folder.path("jobs.yaml")).unwrap(), "cannot read jobs.yaml"),
         (&|site| site.define(&format!("{COUNT}, group_by: g")), "`group_by` was not set and is now `g`"),

@@ -15,12 +15,13 @@ const EXCERPT_BYTES: usize = 1024;
 
 /// When it was written, and how many were pushed before it.
 type Place = (Time, u64);
+type Key = Arc<[u8]>;
 
 #[derive(Clone, Default)]
 pub struct Recent {
     /// Each with its key, if it is a result.
-    entries: BTreeMap<Place, (Option<Arc<[u8]>>, Vec<u8>)>,
-    places: HashMap<Arc<[u8]>, Place>,
+    entries: BTreeMap<Place, (Option<Key>, Vec<u8>)>,
+    places: HashMap<Key, Place>,
     pushed: u64,
     bytes: usize,
 }
@@ -56,7 +57,7 @@ impl Recent {
         if bytes > MAX_BYTES {
             return;
         }
-        let (place, key) = ((envelope.timestamp().unwrap_or(0), self.pushed), key.map(Arc::<[u8]>::from));
+        let (place, key) = ((envelope.timestamp().unwrap_or(0), self.pushed), key.map(Key::from));
         let most = if key.is_some() { Self::MAX_RESULTS } else { Self::MAX_RECORDS };
         (self.pushed, self.bytes) = (self.pushed + 1, self.bytes + bytes);
         self.places.extend(key.clone().map(|key| (key, place)));

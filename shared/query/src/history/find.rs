@@ -27,13 +27,15 @@ pub struct Found<'a> {
     cell: Option<&'a Cell>,
 }
 
+/// Gives the number of the result that a group's events in a window are for, if they are wanted.
+type ResultOf<'a> = &'a mut dyn FnMut(Window, &Group) -> Result<Option<u32>, Fault>;
+
 /// What one question looks through, and for what.
 pub struct Search<'a> {
     pub job: &'a Job,
     pub store: &'a dyn Store,
     pub limits: &'a Limits,
-    /// The number of the result that a group's events in a window are for, if they are wanted.
-    pub result_of: &'a mut dyn FnMut(Window, &Group) -> Result<Option<u32>, Fault>,
+    pub result_of: ResultOf<'a>,
 }
 
 impl History {
