@@ -63,6 +63,8 @@ impl Cells {
         Ok(at)
     }
 
+    pub fn len(&self) -> usize { self.partials.len() }
+
     /// For a record that has updated one cell twice.
     pub fn count_once(&mut self, cell: usize) {
         self.partials[cell].cell.events -= 1;

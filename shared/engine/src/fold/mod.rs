@@ -29,6 +29,8 @@ pub(crate) use revisions::Revision;
 use revisions::Revisions;
 
 const MIN_BUDGET: usize = 1 << 20;
+/// Only so much of each partial may be in borrowed memory, as a commit makes copies of the large ones.
+const SMALL_CELL: usize = 512;
 /// Records gain nothing by gathering, as synopses do.
 const MAX_PACKED: usize = 8 << 20;
 
@@ -65,6 +67,9 @@ pub struct Fold {
     /// How much it may hold now, and at most.
     budget: usize,
     full_budget: usize,
+    /// Memory that the merge is not using. With very many groups, a fold that is too small for them all would meet
+    /// each only once or twice, and send a partial for nearly every record.
+    pub borrowed: usize,
     /// How many records the next one stands for.
     pub(crate) factor: f64,
     /// The time of the last punctuation, for the caller to take.
@@ -105,7 +110,7 @@ impl Fold {
             pass: Pass::new(job, medium),
             packer: Packer::new(job, medium),
             budget,
-            full_budget: budget,
+            full_budget: budget, borrowed: 0,
             factor: 1.0,
             promised: None,
             stalled: None,
@@ -239,7 +244,7 @@ impl Fold {
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.bytes() > self.budget
+        self.bytes() > self.budget && self.bytes() > self.budget + self.borrowed.min(self.cells.len() * SMALL_CELL)
     }
 
     /// A cluster that is slow or throttled may never take a full fold within a transaction's timeout.

@@ -32,6 +32,12 @@ impl Merge {
         self.bytes() + self.bytes_elsewhere + more <= self.job.memory.state() / 100 * percent
     }
 
+    /// What the folds may use meanwhile.
+    pub fn spare_bytes(&self) -> usize {
+        let budget = self.job.memory.state();
+        (budget / 100 * EVICT_ABOVE).saturating_sub(self.bytes() + self.bytes_elsewhere).min(budget / 4)
+    }
+
     pub fn is_crowded(&self) -> bool {
         !self.fits(0, EVICT_ABOVE)
     }

@@ -97,7 +97,8 @@ impl<L: Log> Worker<L> {
             // With nothing waiting to be read, the time was spent waiting for records.
             self.meter.spend(Stage::Read, if waited >= SECOND { now - polled_at } else { 0 }, 1);
             session.merge.tick(now, &mut session.merged);
-            let mut since = now;
+            self.fold.borrowed = session.merge.spare_bytes() / self.options.threads;
+let mut since = now;
 
             let mut rest = &batch[..];
             while let Some(first) = rest.first() {
