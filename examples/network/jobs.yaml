@@ -63,20 +63,19 @@ jobs:
     above: 2
     alerts: { long-session: }
 
-  traffic:                         # Add up each address's bytes, where they are worth looking at,
+  traffic:                         # Add up each address's bytes,
     service: window
     input: *flows
     group_by: [source]
     window: { size: 2s }
     aggregates: { bytes: sum(bytes) }
-    having: result.bytes > 20000
 
-  spikes:                          # and alert when that is suddenly twenty times the usual.
+  spikes:                          # and alert when that is suddenly fifty times the usual.
     service: outliers
     input: { topic: weirstat.traffic }
     group_by: [group.source as source]
     field: result.bytes
-    above: 20
+    above: 50
     select: { source: record.group.source, at: record.window.start, bytes: value, usual: usual }
     alerts: { spike: { severity: critical } }
 
