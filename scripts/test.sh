@@ -30,5 +30,8 @@ export WEIRSTAT=${CARGO_TARGET_DIR:-$root/target}/debug/weirstat
 if [ -n "${WEIRSTAT_DATA:-}" ]; then
   python tests/real-data/check.py "$WEIRSTAT_DATA"
 fi
+pytest -q -p no:cacheprovider tests/examples tests/formats
+python tests/export/check.py
 tests/deploy/quick.sh
+tests/page/run.sh
 step "all passed"

@@ -26,6 +26,16 @@ class Target:
         return f"met; aim of {self.aim} missed" if self.aim and measured > self.aim else "met"
 
 
+# How many times a plain count each job of jobs/services.yaml may cost on a file.
+_SYNOPSES = "window sliding decaying distinct history heavy-hitters moments join-size quantiles equal-depth equal-width"
+_MORE = "wavelet reservoir distinct-sample fraction filter"
+_ORDERED = "last-1000 each-last-ten each-last-million sessions dedup outliers join pattern sensors"
+TIMES_A_COUNT = {
+    name: limit
+    for names, limit in ((_SYNOPSES, 3), (_MORE, 3), (_ORDERED, 6), ("cluster classify", 10))
+    for name in names.split()
+}
+
 TARGETS = (
     Target("kafka", Metric.CPU, 2.2, "floor"),
     Target("kafka", Metric.CPU, 1 / 2, "java"),
@@ -44,6 +54,8 @@ TARGETS = (
     Target("stress", Metric.CPU, 2.2, "floor"),
     Target("filter", Metric.CPU, 1.5, "copy"),
     Target("ordered", Metric.CPU, 1 / 3, "flink-sql"),
+    *(Target("services", Metric.CPU, limit, "count", case=name) for name, limit in TIMES_A_COUNT.items()),
+    Target("start-up", Metric.MEDIAN, 20),
     Target("live", Metric.P99, 250, case="latency"),
     Target("live", Metric.SLOWEST, 1000, case="window-delay"),
     Target("live", Metric.TRAFFIC, 10),

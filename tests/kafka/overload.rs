@@ -25,6 +25,8 @@ fn a_job_that_sheds_accounts_for_every_record_and_its_bounds_hold() {
     assert!(counted("shed") > 0.0 && counted("shed") + counted("used") == RECORDS as f64);
     replica.stop();
 
+    // The state stays valid without `shed`.
+    site.define(&slow_job(""));
     let (results, mut held) = (site.run_to_end(), 0);
     for result in results.values() {
         let holds = |name: &str, truth: f64| match &result["result"]["bounds"][name] {

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod distributions;
+mod example;
 mod join_sizes;
 mod laws;
 mod lists;

@@ -29,6 +29,7 @@ pub fn job(settings: &str) -> Arc<Job> {
 /// Every trial of every service in the table, and of what the engine adds to them, by name, as a job's settings.
 pub fn trials() -> Vec<(String, String)> {
     let of = |service: &'static Entry| {
+        assert!(!service.trials.is_empty(), "{} has no trials", service.name);
         service.trials.iter().enumerate().map(move |(number, trial)| {
             let input = if trial.contains("inputs:") { "" } else { ", input: {topic: events, time: ts}" };
             (format!("{}-{number}", service.name), format!("service: {}, {trial}{input}", service.name))

@@ -1,6 +1,6 @@
 """The suites, in the order in which they run."""
 
-from . import backfill, files, live, ordered, spam_filter
+from . import backfill, files, live, ordered, services, spam_filter
 
 SUITES = {
     "kafka": backfill.kafka,
@@ -9,8 +9,10 @@ SUITES = {
     "stress": backfill.stress,
     "filter": spam_filter.run,
     "ordered": ordered.compare,
+    "services": services.on_files,
+    "services-kafka": services.on_kafka,
     "live": live.run,
     "scaling": backfill.scaling,
 }
 
-CASES = (*backfill.CASES, *files.CASES, *ordered.CASES, *live.CASES)
+CASES = tuple(dict.fromkeys((*backfill.CASES, *files.CASES, *ordered.CASES, *live.CASES, *services.CASES)))

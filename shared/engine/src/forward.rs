@@ -22,8 +22,10 @@ pub fn forward(
     outbox.push_from(topic, incoming, value);
     let counts_pass = topic == Topic::Output && job.max_passes.is_some();
     for (name, value) in (0..).map_while(|index| incoming.envelope.header_at(index)) {
-        let is_replaced =
-            (time.is_some() && name == headers::TIME.as_bytes()) || (counts_pass && name == headers::PASSES.as_bytes());
+        // What `select` makes is JSON, whatever the record was.
+        let is_replaced = (name == b"__value_schema_id" && topic == Topic::Output && !job.select.is_empty())
+            || (time.is_some() && name == headers::TIME.as_bytes())
+            || (counts_pass && name == headers::PASSES.as_bytes());
         if !is_replaced {
             outbox.header(name, value);
         }

@@ -66,6 +66,9 @@ pub fn compile(name: &str, settings: &Map<String, Json>, context: &Context<'_>) 
     let select = Select::new(&common.select, conduct.as_ref().filter(|_| emits_records), &mut builder)?;
     let result = |answer: &Json| Some(result_shape(&window_shape, answer, groups.iter().map(|(name, _)| name)));
     let shape = match (&work, &conduct) {
+        (Work::Summarize(summary), _) if common.shed.is_some() => {
+            result(&summary.answer_sampled(&summary.empty(), 2.0))
+        }
         (Work::Summarize(summary), _) => result(&answer_shape(&**summary)),
         (_, Some(conduct)) if !emits_records => result(&conduct.shape),
         _ if !select.is_empty() => Some(record_shape(common.select.keys())),

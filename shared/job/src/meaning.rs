@@ -15,10 +15,10 @@ pub fn of(service: Entry, settings: &Map<String, Json>, keeps_synopses: bool) ->
             "input": common.input, "inputs": common.inputs, "where": common.condition,
             "group_by": common.group_by, "window": common.window,
         });
-        // Only the granularities, and whether it may shed, shape what is stored. These values stand for any.
+        // Only the granularities shape what is stored, so each stands in for how long it is kept.
         let lengths = history::spans(&common.history)?.into_iter().map(|(length, _)| (length.to_string(), length));
         shared["history"] = lengths.map(|(name, length)| (name, json!(length))).collect();
-        shared["shed"] = json!(common.shed.map(|_| json!({ "lag": "1s" })));
+
         vec![shared, (service.normalize)(&own)?]
     } else {
         vec![json!({ "input": { "topic": common.input.map(|input| input.topic) } })]
@@ -46,11 +46,8 @@ pub fn changes(service: Entry, stored: &str, present: &str) -> Vec<String> {
 }
 
 fn compare(setting: &str, old: Option<&Json>, new: Option<&Json>, changes: &mut Vec<String>) {
-    if ["history", "shed"].contains(&setting) && old != new {
-        changes.push(format!(
-            "`{setting}` was added or removed{}",
-            if setting == "shed" { "" } else { ", or has other granularities" }
-        ));
+    if setting == "history" && old != new {
+        changes.push("`history` was added or removed, or has other granularities".to_owned());
     } else if let (Some(Json::Object(old)), Some(Json::Object(new))) = (old, new) {
         for key in old.keys().chain(new.keys().filter(|key| !old.contains_key(*key))) {
             compare(format!("{setting}.{key}").trim_start_matches('.'), old.get(key), new.get(key), changes);

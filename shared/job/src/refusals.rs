@@ -96,7 +96,7 @@ pub fn refuse_misplaced(common: &Common, job: &Job, is_windowed: bool) -> Result
         (
             "history",
             !job.history.is_empty() && (!keeps_synopses || job.weighing == Some(Weighing::Decay)),
-            "it is for jobs that keep synopses of windows of time, or of the whole stream",
+            "it is for synopses of windows of time or of the whole stream, in a job that does not need order",
         ),
         ("history", !job.history.is_empty() && job.shed.is_some(), "it does not go with `shed`"),
         ("max_passes", job.max_passes.is_some() && !job.may_be_in_cycle(), crate::wiring::CYCLE_MEMBERS),

@@ -63,7 +63,9 @@ impl Cells {
         Ok(at)
     }
 
-    pub fn len(&self) -> usize { self.partials.len() }
+    pub fn len(&self) -> usize {
+        self.partials.len()
+    }
 
     /// For a record that has updated one cell twice.
     pub fn count_once(&mut self, cell: usize) {

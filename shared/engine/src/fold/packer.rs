@@ -71,7 +71,7 @@ impl Packer {
         let is_one_line = |bytes: &&[u8]| bytes.starts_with(b"{") && memchr::memchr2(b'\n', b'\r', bytes).is_none();
         let is_json = self.needs_json && event.record.is_json() && incoming.value.filter(is_one_line).is_some();
         if self.needs_json && !is_json {
-            self.json = event.record.to_json().into_bytes();
+            event.record.write_json(&mut self.json);
         }
         // Nothing in a regular file is late, and its line number says enough of a record that finds no room.
         let value = incoming.value.filter(|_| is_json || self.medium != Medium::Files);

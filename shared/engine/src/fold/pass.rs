@@ -93,7 +93,8 @@ impl Pass {
 #[inline]
 fn unchanged<'a>(record: &Record<'_>, incoming: &Incoming<'a>, medium: Medium, json: &'a mut Vec<u8>) -> &'a [u8] {
     incoming.value.filter(|_| medium == Medium::Kafka || record.is_json()).unwrap_or_else(|| {
-        *json = record.to_json().into_bytes();
+        json.clear();
+        record.write_json(json);
         json
     })
 }

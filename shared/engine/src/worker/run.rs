@@ -98,7 +98,7 @@ impl<L: Log> Worker<L> {
             self.meter.spend(Stage::Read, if waited >= SECOND { now - polled_at } else { 0 }, 1);
             session.merge.tick(now, &mut session.merged);
             self.fold.borrowed = session.merge.spare_bytes() / self.options.threads;
-let mut since = now;
+            let mut since = now;
 
             let mut rest = &batch[..];
             while let Some(first) = rest.first() {
