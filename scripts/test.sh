@@ -18,7 +18,7 @@ scripts/kafka.sh install >/dev/null
 step "linting"
 cargo fmt --all --check
 cargo clippy --workspace --all-targets --test soak --test billion --locked -- -D warnings
-git ls-files -z '*.sh' .ci/run bench/run | xargs -0 shellcheck --external-sources
+git ls-files -z '*.sh' .ci/run bench/run bench/mining/run | xargs -0 shellcheck --external-sources
 ruff check --no-cache .
 ruff format --no-cache --check .
 mypy --cache-dir "$cache/mypy"

@@ -67,7 +67,7 @@ pub struct Run {
     /// Process the topics up to their present end, publish everything, and exit
     #[arg(long)]
     pub exit_at_end: bool,
-    /// Read JSON lines or CSV, gzipped or not, instead of Kafka; `-` is stdin. A bare PATH feeds every input that no job writes
+    /// Read files (JSON, CSV, Avro, Protobuf or text, packed or not) instead of Kafka; `-` is stdin. A bare PATH feeds every input that no job writes
     #[arg(long = "input", value_name = "[TOPIC=]PATH", num_args = 1..)]
     pub inputs: Vec<String>,
     /// With --input, write one of the jobs' topics to a file

@@ -83,14 +83,16 @@ impl Traffic {
                 json!({ "time": time, "user": user, "country": country, "page": page, "status": status, "bytes": bytes })
             }
             Kind::Network => {
-                let source = if odd {
+                let source = if odd || self.rng.random_bool(0.005) {
                     "203.0.113.66".to_owned()
                 } else {
                     format!("10.0.{}.{}", self.rng.random_range(0..8), self.skewed(250.0))
                 };
                 let (destination, port) =
                     (format!("192.0.2.{}", self.skewed(20.0)), self.pick(&[443, 443, 443, 80, 53]));
-                json!({ "time": time, "source": source, "destination": destination, "port": port, "bytes": bytes })
+                let seconds = LogNormal::new(1.0, 0.3)
+                    .map_or(0.0, |lengths| f64::round(lengths.sample(&mut self.rng) * 100.0) / 100.0);
+                json!({ "time": time, "source": source, "destination": destination, "port": port, "bytes": bytes, "seconds": seconds })
             }
         }
     }

@@ -1,25 +1,31 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use weirstat_job::{Budget, Job, Size, Span, Topic};
+use weirstat_job::{Budget, Job, Query, Size, Span, Topic};
 use weirstat_kafka::Policy;
 use weirstat_service::{Emits, Order, Work};
 
 use crate::{cli, load};
 
 pub fn check(arguments: &cli::Jobs) -> Result<()> {
-    let mut file = load::jobs(arguments)?;
+    let mut file = load::whole(arguments)?;
     load::connection(&file)?;
     let mut out = io::stdout().lock();
-    for job in &mut file.jobs {
-        let entries = load::list_file(job)?;
-        writeln!(out, "{} ({})", job.name, job.service.name)?;
-        for (heading, lines) in describe(job, entries) {
+    let mut print = |name: &str, service: &str, sections: Vec<(&str, Vec<String>)>| {
+        writeln!(out, "{name} ({service})")?;
+        for (heading, lines) in sections {
             for (index, line) in lines.iter().enumerate() {
                 writeln!(out, "  {:<8} {line}", if index == 0 { heading } else { "" })?;
             }
         }
-        writeln!(out)?;
+        writeln!(out)
+    };
+    for job in file.jobs.iter_mut().filter(|job| arguments.includes(&job.name)) {
+        let entries = load::list_file(job)?;
+        print(&job.name, job.service.name, describe(job, entries))?;
+    }
+    if let Some(query) = file.query.as_ref().filter(|query| arguments.includes(&query.name)) {
+        print(&query.name, "query", describe_query(query, &file.jobs))?;
     }
     Ok(writeln!(out, "{} is valid.", arguments.file.display())?)
 }
@@ -89,4 +95,27 @@ fn acls(job: &Job) -> Vec<String> {
         .chain(topics(job.topics_internal(), "Create, Read, Write, Delete, DescribeConfigs"))
         .chain(own)
         .collect()
+}
+
+/// `jobs` are all of the file's.
+fn describe_query(query: &Query, jobs: &[Job]) -> Vec<(&'static str, Vec<String>)> {
+    let (bound, memory, overhead) = (Size(query.memory + Budget::OVERHEAD), Size(query.memory), Size(Budget::OVERHEAD));
+    let asked = jobs.iter().filter(|job| !job.history.is_empty()).map(|job| &*job.name).collect::<Vec<_>>().join(", ");
+    let serves = match asked.is_empty() {
+        true => "the web page; no job has `history`, so no question can be asked".to_owned(),
+        false => format!("the web page, and questions about {asked}"),
+    };
+    let topics = |job: &Job| [Topic::History, Topic::Output, Topic::Rejects].map(|topic| job.topic(topic));
+    let read: indexmap::IndexSet<_> = jobs.iter().flat_map(topics).flatten().collect();
+    let inputs = jobs.iter().flat_map(|job| &job.sources).map(|source| &source.topic);
+    let inputs: indexmap::IndexSet<_> = inputs.filter(|topic| !read.contains(*topic)).collect();
+    let acls = (read.iter().map(|topic| format!("topic {topic}: Read")))
+        .chain(inputs.iter().map(|topic| format!("topic {topic}: Describe")))
+        .chain(jobs.iter().map(|job| format!("group {}: Describe", job.full_name)));
+    vec![
+        ("serves", vec![serves]),
+        ("memory", vec![format!("at most {bound}: {memory} for the job and {overhead} of overhead")]),
+        ("reads", read.iter().cloned().collect()),
+        ("ACLs", acls.collect()),
+    ]
 }

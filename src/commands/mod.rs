@@ -3,7 +3,6 @@ mod check;
 mod demo;
 mod generate;
 pub mod profile;
-mod query;
 mod reset;
 mod run;
 
@@ -25,7 +24,7 @@ pub fn execute(command: Command) -> Result<()> {
         Command::Run(arguments) if arguments.inputs.is_empty() => run::on_kafka(&arguments),
         Command::Run(arguments) => run::on_files(&arguments),
         Command::Ask(arguments) => ask::ask(&arguments),
-        Command::Check(jobs) => query::check(&jobs).and_then(|()| check::check(&jobs)),
+        Command::Check(jobs) => check::check(&jobs),
         Command::Profile(arguments) => profile::profile(&arguments),
         Command::Reset(arguments) => reset::reset(&arguments),
         Command::Generate(arguments) => generate::generate(&arguments),

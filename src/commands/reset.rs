@@ -33,13 +33,13 @@ pub fn reset(arguments: &cli::Reset) -> Result<()> {
 fn consequences(job: &Job) -> String {
     let inputs: Vec<_> = job.sources.iter().map(|source| format!("`{}`", source.topic)).collect();
     let (name, inputs, output) = (&job.name, inputs.join(" and "), job.output.as_deref().unwrap_or("none"));
-    let next = match (job.sources.iter().all(|source| source.start == Start::Latest), job.summary()) {
+    let next = match (job.sources.iter().all(|source| source.start == Start::Latest), job.emits_results()) {
         (true, _) => format!("skip what is then in {inputs}, so nothing will be published again"),
-        (false, Some(_)) => format!(
+        (false, true) => format!(
             "read {inputs} from the start and publish every result again to `{output}`, from revision 1. \
              Results under other keys, such as those of another window size, stay there"
         ),
-        (false, None) => format!(
+        (false, false) => format!(
             "read {inputs} from the start and publish its records again to `{output}`, after those already there"
         ),
     };

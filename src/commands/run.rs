@@ -51,6 +51,9 @@ pub fn on_files(arguments: &cli::Run) -> Result<()> {
         inputs.iter().map(|(_, path)| path).chain(lists).chain([&arguments.jobs.file]).cloned().collect();
     for job in &mut jobs {
         load_list(job, &inputs)?;
+        if !arguments.serve {
+            job.forgo_history();
+        }
     }
     inputs.retain(|(topic, _)| {
         topic.is_none() || jobs.iter().any(|job| job.sources.iter().any(|it| Some(&it.topic) == topic.as_ref()))
@@ -167,7 +170,7 @@ fn summarize(jobs: &[Arc<Job>], monitors: &[Monitor]) -> Result<()> {
         if rejected > 0 && rejected == all {
             let is_unreadable = tally.rejects[Reason::Malformed as usize] == all;
             let hint = if is_unreadable {
-                "; only a name that ends in .csv, .tsv or .gz is read as such, unless the input sets `format: csv`"
+                "; a file is read as JSON unless its name ends as in .csv or .avro, or the input sets `format`"
             } else {
                 ""
             };
@@ -175,8 +178,19 @@ fn summarize(jobs: &[Arc<Job>], monitors: &[Monitor]) -> Result<()> {
         } else if rejected > 0 {
             eprintln!("{}: {rejected} of {all} records were rejected", job.name);
         }
-        if tally.partial_results > 0 {
+        if tally.partial_results > 0 && job.emits_results() {
             eprintln!("{}: {} results are partial; raise `memory` to get them whole", job.name, tally.partial_results);
+        }
+        if tally.dropped > 0 {
+            let (what, setting) = if job.service.name == "pattern" {
+                ("attempts", "max_attempts")
+            } else {
+                ("keys or revisions", "memory")
+            };
+            eprintln!(
+                "{}: {} {what} were dropped, so the output may not be exact; raise `{setting}`",
+                job.name, tally.dropped
+            );
         }
     }
     if hopeless.is_empty() { Ok(()) } else { bail!(hopeless.join("\n")) }

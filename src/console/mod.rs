@@ -68,7 +68,11 @@ fn write_line(out: &mut impl Write, message: &Outgoing<'_>) -> io::Result<()> {
 
 impl Sink for Console {
     fn write(&mut self, job: &Job, message: &Outgoing<'_>) -> io::Result<()> {
-        let input = || &self.inputs[message.partition.unwrap_or(0) as usize];
+        // What another job has made comes from no file, and is known by its topic and number.
+        let input = || match self.inputs.get(message.partition.unwrap_or(0) as usize) {
+            Some(name) => name.as_str(),
+            None => message.header(headers::TOPIC).and_then(|topic| str::from_utf8(topic).ok()).unwrap_or_default(),
+        };
         if let Some(store) = &self.store {
             let written = store.write(job, message, || format!("{}:{}", input(), message.offset));
             written.map_err(|error| io::Error::other(format!("history goes to a temporary file: {error}")))?;

@@ -38,6 +38,13 @@ fn results_feed_a_window_and_a_count_window_by_their_own_time() {
 }
 
 #[test]
+fn a_rejected_result_is_known_by_its_topic() {
+    let ran =
+        run(&format!("{COUNTS}, {}", BUSIEST.replace("max(result.n)", "max(group.g)")), events(&[("a", 0), ("7", 0)]));
+    ran.assert_says(0, &["weirstat.counts:2: rejected by busiest: bad_value"]);
+}
+
+#[test]
 fn a_misspelt_field_of_a_result_is_named() {
     run(&format!("{COUNTS}, {}", BUSIEST.replace("max(result.n)", "max(result.m)")), events(&[("a", 0)]))
         .assert_says(2, &["`result.m`", "result.n"]);

@@ -61,7 +61,8 @@ pub fn judge(schedule: &Schedule, sabotage: Option<Sabotage>, reached: &mut Reac
         if job.topic(Topic::Blocked).is_some() {
             let mut all = [passed.clone(), records(&rough, Topic::Blocked)].concat();
             let count = all.len();
-            (all.sort(), all.dedup());
+            all.sort();
+            all.dedup();
             ensure!(count == schedule.events.len() && all.len() == count, "{count} records came out");
         }
         // What it gives is what the records that were not late give, unless it takes those as they come.

@@ -138,16 +138,24 @@ impl HyperLogLog {
     }
 
     pub fn estimate(&self, precision: Precision) -> Estimate {
-        let mut with_rank = [0u32; MAX_RANK + 1];
-        let count = |rank: &u8| with_rank[usize::from(*rank) & MAX_RANK] += 1;
-        match self {
-            Self::Exact(known) => return Estimate::exact(known.len() as f64),
-            Self::Sparse(ranks) => ranks.values().for_each(count),
-            Self::Dense(registers) => registers.clone().settle().iter().for_each(count),
-        }
         let registers = precision.registers() as f64;
-        let empty = registers - f64::from(with_rank[1..].iter().sum::<u32>());
-        let filled = with_rank[1..].iter().rev().fold(0.0, |sum, &count| (sum + f64::from(count)) / 2.0);
+        let (empty, all) = match self {
+            Self::Exact(known) => return Estimate::exact(known.len() as f64),
+            Self::Sparse(ranks) => {
+                let empty = registers - ranks.len() as f64;
+                (empty, empty + ranks.values().map(halved).sum::<f64>())
+            }
+            Self::Dense(dense) => {
+                let (mut dense, mut lanes) = (dense.clone(), [0.0; 16]);
+                // In lanes, so that it is done many at a time.
+                for chunk in dense.settle().as_chunks::<16>().0 {
+                    lanes.iter_mut().zip(chunk).for_each(|(sum, rank)| *sum += halved(rank));
+                }
+                let zeros = |chunk: &[u8]| f64::from(chunk.iter().map(|rank| u8::from(*rank == 0)).sum::<u8>());
+                (dense.ranks.chunks(128).map(zeros).sum(), lanes.iter().sum())
+            }
+        };
+        let filled = all - empty;
         let estimate = registers * registers / (2.0 * 2f64.ln() * (filled + registers * sigma(empty / registers)));
         let at_least = |count: f64| count.max(EXACT_UP_TO as f64 + 1.0);
         let (lower, upper) = (estimate / (1.0 + precision.error()), estimate / (1.0 - precision.error()));
@@ -179,6 +187,12 @@ impl HyperLogLog {
             Self::Dense(registers) => registers.ranks.capacity() + Registers::BATCH * size_of::<(u32, u8)>(),
         }
     }
+}
+
+/// 2 to the power of minus `rank`.
+#[inline]
+fn halved(rank: &u8) -> f64 {
+    f64::from_bits((1023 - u64::from(*rank)) << 52)
 }
 
 /// Ertl's correction for empty registers: x + the sum over k from 1 of x^(2^k) 2^(k-1).

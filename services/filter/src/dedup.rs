@@ -50,7 +50,7 @@ impl Sequence for Dedup {
 
     fn step(&self, passed: &mut Passed, hash: Self::Item, step: &Step<'_>, output: &mut Output) -> Verdict {
         let Some(hash) = hash else { return Verdict::Used };
-        let limits = Limits { within: self.within.0, error: self.error.0, room: step.room / BUCKETS };
+        let limits = Limits { within: self.within.0, error: self.error.0, room: step.room };
         if passed.admit(hash, step.time, &limits, &mut output.dropped) { Verdict::Used } else { Verdict::Blocked }
     }
 

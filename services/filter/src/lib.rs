@@ -35,7 +35,8 @@ pub struct Settings {
     ignore_case: Option<bool>,
     /// Whether to write the records that the list or `dedup` turns down (or `where`, if there is neither) to
     /// `weirstat.JOB.blocked`.
-    #[serde(default = "yes")]
+    #[serde(default = "yes", skip_serializing)]
+    #[schemars(extend("default" = true))]
     keep_blocked: bool,
 }
 

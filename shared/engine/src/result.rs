@@ -70,7 +70,8 @@ impl ResultWriter {
     /// Writes the whole key, and the start of the value.
     fn begin(&mut self, About { window, key_window, group, supplement, .. }: &About<'_>) {
         let (json, key) = (&mut self.value, &mut self.key);
-        (json.clear(), key.clear());
+        json.clear();
+        key.clear();
         append(json, [r#"{"job":""#, &self.job.name, r#"","window":"#, window]);
         append(key, [r#"{"job":""#, &self.job.name, r#"","window":"#, key_window]);
         let shared_from = json.len();

@@ -128,6 +128,13 @@ impl Job {
         !self.emits_results() && matches!(self.order(), None | Some(Order::Arrival | Order::Forgiving))
     }
 
+    /// For a run in which nobody can ask.
+    pub fn forgo_history(&mut self) {
+        if !std::mem::take(&mut self.history).is_empty() {
+            self.grain = self.windows.clone();
+        }
+    }
+
     pub fn is_table(&self, source: usize) -> bool {
         self.inputs.iter().all(|input| input.source != source || input.is_table)
     }

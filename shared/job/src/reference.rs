@@ -51,7 +51,16 @@ pub fn markdown(services: &[Entry]) -> String {
         .collect();
     let definitions = generator.take_definitions(true);
     let nested = |name: &str| (format!("`{name}`"), definitions[name].clone());
-    sections.extend([nested("kafka"), nested("http"), common, nested("input"), nested("window"), nested("alert")]);
+    sections.extend([
+        nested("kafka"),
+        nested("http"),
+        common,
+        nested("input"),
+        nested("registry"),
+        nested("window"),
+        nested("shed"),
+        nested("alert"),
+    ]);
 
     let mut page = include_str!("reference-head.md").to_owned();
     for (title, schema) in sections.into_iter().chain(own) {

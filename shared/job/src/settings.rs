@@ -21,7 +21,7 @@ pub(crate) struct Root {
     /// How to reach Kafka. File runs ignore it.
     #[serde(default)]
     pub kafka: Kafka,
-    /// Where metrics and probes are served. File runs serve nothing.
+    /// Where metrics, probes and the web page are served. A file run serves only with `--serve`.
     #[serde(default)]
     pub http: Http,
     /// The jobs by name. A name has letters, digits, `-` and `_`.

@@ -123,7 +123,7 @@ pub struct Step<'a> {
     pub input: usize,
     /// The whole record, as one line of JSON.
     pub record: &'a str,
-    /// The bytes that the states of all the job's keys may take together.
+    /// The key's share of the job's memory, in bytes. It falls as other keys come.
     pub room: usize,
 }
 

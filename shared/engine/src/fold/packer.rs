@@ -61,7 +61,9 @@ impl Packer {
         incoming: &Incoming<'_>,
         revision: Option<Revision>,
     ) -> Result<bool, Reject> {
-        (self.key.clear(), self.item.clear(), self.json.clear());
+        self.key.clear();
+        self.item.clear();
+        self.json.clear();
         for (_, column) in job.groups.iter().filter(|_| self.is_grouped) {
             Group::append(&mut self.key, column.text(&event.record)?);
         }
@@ -85,7 +87,8 @@ impl Packer {
         let unquoted = serde_json::from_str::<String>(text).ok();
         let arena = bumpalo::Bump::new();
         let canonical = weirstat_record::json::is_number(text).then(|| Value::Literal(text).text(&arena)).flatten();
-        (self.key.clear(), self.json.clear());
+        self.key.clear();
+        self.json.clear();
         let text = unquoted.as_deref().or(canonical).unwrap_or(text);
         let Some(item) = job.sequence().and_then(|it| it.prepare_removal(text, event, input, &mut self.key)) else {
             return false;

@@ -27,10 +27,13 @@ impl Revision {
     }
 }
 
+/// A partial with its synopsis saved.
+type Saved = (Partial, Vec<u8>);
+
 /// What has been read since the last commit, in order.
 #[derive(Default)]
 pub struct Revisions {
-    read: Vec<(Revision, Option<(Partial, Vec<u8>)>)>,
+    read: Vec<(Revision, Option<Saved>)>,
     pub bytes: usize,
 }
 
@@ -54,7 +57,7 @@ impl Revisions {
     }
 
     /// With no partial, it takes back the last revision.
-    pub fn push(&mut self, revision: Revision, input: usize, partial: Option<(Partial, Vec<u8>)>) {
+    pub fn push(&mut self, revision: Revision, input: usize, partial: Option<Saved>) {
         self.bytes += size_of_val(&(revision, &partial)) * 4;
         self.read.push((Revision { id: revision.id ^ input as u128, ..revision }, partial));
     }

@@ -51,8 +51,11 @@ pub struct Archive {
 impl Archive {
     pub fn new(job: &Arc<Job>) -> Self {
         let none = vec![i64::MIN; job.history.len()];
-        let (buckets, held, coverage) =
-            (BTreeMap::new(), BTreeSet::new(), Coverage { first: none.clone(), unfinished: none });
+        let (buckets, held, coverage) = (
+            BTreeMap::new(),
+            BTreeSet::new(),
+            Coverage { first: none.clone(), unfinished: none, meaning: job.meaning.clone() },
+        );
         Self {
             job: Arc::clone(job),
             buckets,

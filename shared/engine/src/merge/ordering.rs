@@ -58,7 +58,7 @@ impl Merge {
                 true if self.is_crowded() => Room::NoNewKeys,
                 _ => Room::Enough,
             },
-            room_bytes: self.job.memory.state() / 100 * STATE_SETTLES_AT,
+            room_bytes: STATE_SETTLES_AT * share,
         }
     }
 

@@ -147,7 +147,8 @@ impl Merge {
         let state = &self.shards[place].state;
         let is_known = state.parts.places.contains_key(&id);
         let Some(partial) = partial else {
-            return Ok(self.shards[place].perform_if(is_known, |at| Op::Revise { id, cell: None, at }));
+            self.shards[place].perform_if(is_known, |at| Op::Revise { id, cell: None, at });
+            return Ok(());
         };
         let is_evicted = state.evicted.overlaps(&self.job.windows.covering(partial.pane));
         let may_be_counted =

@@ -1,29 +1,35 @@
 //! Each key's state, and when it is next due.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap};
+use std::collections::BTreeSet;
 
+use hashbrown::HashTable;
 use weirstat_record::time::Time;
-use weirstat_service::{AnySequence, Map, Memo};
+use weirstat_service::{AnySequence, Memo};
+use xxhash_rust::xxh3::xxh3_64;
 
+use super::timers::{Timer, Timers};
 use crate::cell::Group;
 use crate::stored::order::Standing;
 
 const NEVER: Time = Time::MAX;
-/// A slot in a hash table that is half full, the key's allocation, and two timers.
-const OVERHEAD: usize = 2 * size_of::<(Group, Entry)>() + 32 + 4 * size_of::<(Time, Group)>();
+/// An entry in a list that may be half empty, its key's allocation, its place in the index, and two timers.
+const OVERHEAD: usize = 2 * size_of::<Entry>() + 32 + 24 + 2 * size_of::<Timer>();
 
-#[derive(Clone, Copy)]
-pub enum Timer {
+/// Where a key's entry is, until the key is removed.
+pub type Slot = u32;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Due {
     Deadline,
     Expiry,
 }
 
 pub struct Entry {
+    pub key: Group,
     pub memo: Memo,
     pub standing: Standing,
-    /// By [`Timer`]: when it is due, and when the heap says so. Times mostly move later, and then the heap is put right
-    /// only when it comes to them.
+    /// By [`Due`]: when it is due, and when its timer says so. Times mostly move later, and then the timer is put right
+    /// only when it comes round.
     due: [Time; 2],
     armed: [Time; 2],
     bytes: usize,
@@ -31,107 +37,123 @@ pub struct Entry {
 
 #[derive(Default)]
 pub struct Keys {
-    entries: Map<Group, Entry>,
-    timers: [BinaryHeap<Reverse<(Time, Group)>>; 2],
+    entries: Vec<Option<Entry>>,
+    vacant: Vec<Slot>,
+    /// Each slot with its key's hash.
+    index: HashTable<(u32, Slot)>,
+    timers: [Timers; 2],
     /// Those whose reports have changed since they were published.
-    pub due: BTreeSet<Group>,
+    pub unreported: BTreeSet<Group>,
     pub bytes: usize,
 }
 
+/// The table takes its tag from the high bits, and its place from the low ones.
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
 impl Keys {
-    #[inline]
-    pub fn frontier(&self, key: &[u8]) -> Option<Time> {
-        self.entries.get(key).map(|entry| entry.standing.frontier)
+    pub fn len(&self) -> usize {
+        self.index.len()
     }
 
-    /// With no room, the key is the overflow's. A key that begins while that has a state may have had records there.
     #[inline]
-    pub fn find_or_add(&mut self, key: &[u8], has_room: bool, sequence: &dyn AnySequence) -> Group {
-        if let Some((key, entry)) = self.entries.get_key_value_mut(key) {
-            entry.standing.cut |= !has_room;
-            if has_room {
-                return key.clone();
-            }
+    pub fn entry(&self, slot: Slot) -> &Entry {
+        self.entries[slot as usize].as_ref().expect("the slot is in use")
+    }
+
+    #[inline]
+    pub fn find(&self, key: &[u8]) -> Option<Slot> {
+        let hash = xxh3_64(key) as u32;
+        self.index
+            .find(spread(hash), |&(other, slot)| other == hash && self.entry(slot).key.bytes() == key)
+            .map(|(_, slot)| *slot)
+    }
+
+    /// A key that begins while the overflow has a state may have had records there.
+    pub fn begin(&mut self, key: &[u8], sequence: &dyn AnySequence) -> Slot {
+        let cut = self.find(Group::OVERFLOW).is_some();
+        let standing = Standing { frontier: Time::MIN, events: 0, live: false, cut, revision: 0, shown: false };
+        self.insert(key, sequence.empty(), standing)
+    }
+
+    /// The key must be [changed](Self::change) next.
+    pub fn insert(&mut self, key: &[u8], memo: Memo, standing: Standing) -> Slot {
+        let (hash, slot) = (xxh3_64(key) as u32, self.vacant.pop().unwrap_or(self.entries.len() as Slot));
+        self.entries.resize_with(self.entries.len().max(slot as usize + 1), || None);
+        self.entries[slot as usize] =
+            Some(Entry { key: Group::new(key), memo, standing, due: [NEVER; 2], armed: [NEVER; 2], bytes: 0 });
+        self.index.insert_unique(spread(hash), (hash, slot), |(hash, _)| spread(*hash));
+        self.bytes += OVERHEAD + key.len();
+        slot
+    }
+
+    pub fn remove(&mut self, slot: Slot) {
+        let Entry { key, bytes, .. } = self.entries[slot as usize].take().expect("the slot is in use");
+        if let Ok(indexed) = self.index.find_entry(spread(xxh3_64(key.bytes()) as u32), |(_, other)| *other == slot) {
+            indexed.remove();
         }
-        let key = if has_room { Group::new(key) } else { Group::overflow() };
-        if has_room || !self.entries.contains_key(&key) {
-            let cut = self.entries.contains_key(Group::OVERFLOW);
-            let standing = Standing { frontier: Time::MIN, events: 0, live: false, cut, revision: 0, shown: false };
-            self.add(key.clone(), sequence.empty(), standing);
-        }
-        key
-    }
-
-    fn add(&mut self, key: Group, memo: Memo, standing: Standing) {
-        self.bytes += OVERHEAD + key.bytes().len();
-        self.entries.insert(key, Entry { memo, standing, due: [NEVER; 2], armed: [NEVER; 2], bytes: 0 });
-    }
-
-    pub fn insert(&mut self, key: Group, memo: Memo, standing: Standing, sequence: &dyn AnySequence) {
-        self.add(key.clone(), memo, standing);
-        self.change(&key, sequence, |_| ());
-    }
-
-    pub fn remove(&mut self, key: &Group) {
-        self.bytes -= self.entries.remove(key).map_or(0, |entry| entry.bytes + OVERHEAD + key.bytes().len());
-        self.due.remove(key);
+        self.bytes -= bytes + OVERHEAD + key.bytes().len();
+        self.vacant.push(slot);
+        self.unreported.remove(&key);
     }
 
     #[inline]
-    pub fn change<T>(&mut self, key: &Group, sequence: &dyn AnySequence, change: impl FnOnce(&mut Entry) -> T) -> T {
-        let entry = self.entries.get_mut(key).expect("the key is known");
+    pub fn change<T>(&mut self, slot: Slot, sequence: &dyn AnySequence, change: impl FnOnce(&mut Entry) -> T) -> T {
+        let entry = self.entries[slot as usize].as_mut().expect("the slot is in use");
         let outcome = change(entry);
         let (deadline, expiry, bytes) = sequence.outlook(&entry.memo);
         self.bytes = self.bytes + bytes - std::mem::replace(&mut entry.bytes, bytes);
         entry.due = [deadline, expiry].map(|time| time.unwrap_or(NEVER));
-        for ((due, armed), heap) in entry.due.into_iter().zip(&mut entry.armed).zip(&mut self.timers) {
-            if due < *armed {
-                *armed = due;
-                heap.push(Reverse((due, key.clone())));
+        for kind in [Due::Deadline, Due::Expiry] {
+            if entry.due[kind as usize] < entry.armed[kind as usize] {
+                arm(entry, slot, kind, &mut self.timers[kind as usize]);
             }
         }
         outcome
     }
 
     #[inline]
-    pub fn may_be_due(&self, timer: Timer, before: Time) -> bool {
-        self.timers[timer as usize].peek().is_some_and(|Reverse((time, _))| *time < before)
+    pub fn may_be_due(&self, kind: Due, before: Time) -> bool {
+        self.timers[kind as usize].first().is_some_and(|timer| timer.time < before)
     }
 
     /// The earliest time before `before` at which a key is due.
     #[inline]
-    pub fn first_due(&mut self, timer: Timer, before: Time) -> Option<Time> {
-        let (heap, timer) = (&mut self.timers[timer as usize], timer as usize);
+    pub fn first_due(&mut self, kind: Due, before: Time) -> Option<Time> {
+        let (timers, at) = (&mut self.timers[kind as usize], kind as usize);
         loop {
-            let Reverse((time, key)) = heap.peek().filter(|Reverse((time, _))| *time < before)?;
-            let entry = self.entries.get_mut(key).filter(|entry| entry.armed[timer] == *time);
-            if entry.as_ref().is_some_and(|entry| entry.due[timer] == *time) {
+            let Timer { time, key, slot } = timers.first().filter(|timer| timer.time < before)?;
+            let is_its_own =
+                |entry: &&mut Entry| entry.armed[at] == *time && key.as_ref().is_none_or(|key| *key == entry.key);
+            let (entry, slot) = (self.entries[*slot as usize].as_mut().filter(is_its_own), *slot);
+            if entry.as_ref().is_some_and(|entry| entry.due[at] == *time) {
                 return Some(*time);
             }
-            let Reverse((_, key)) = heap.pop()?;
-            if let Some(entry) = entry {
-                entry.armed[timer] = entry.due[timer];
-                heap.extend((entry.due[timer] < NEVER).then_some(Reverse((entry.due[timer], key))));
-            }
+            timers.pop();
+            entry.into_iter().for_each(|entry| arm(entry, slot, kind, timers));
         }
     }
 
-    /// Takes that timer off the heap. The key must be [changed](Self::change) next.
+    /// Takes that timer away. The key must be [changed](Self::change) next.
     #[inline]
-    pub fn take_due(&mut self, timer: Timer, before: Time) -> Option<(Time, Group)> {
-        self.first_due(timer, before)?;
-        let Reverse((time, key)) = self.timers[timer as usize].pop()?;
-        self.entries.get_mut(&key)?.armed[timer as usize] = NEVER;
-        Some((time, key))
+    pub fn take_due(&mut self, kind: Due, before: Time) -> Option<(Time, Slot)> {
+        self.first_due(kind, before)?;
+        let Timer { time, slot, .. } = self.timers[kind as usize].pop()?;
+        self.entries[slot as usize].as_mut()?.armed[kind as usize] = NEVER;
+        Some((time, slot))
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = (&Group, &Entry)> {
-        self.entries.iter()
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().flatten()
     }
+}
 
-    pub fn last_first(&self) -> Vec<Group> {
-        let mut keys: Vec<_> = self.entries.keys().cloned().collect();
-        keys.sort_unstable_by(|a, b| b.cmp(a));
-        keys
+#[inline]
+fn arm(entry: &mut Entry, slot: Slot, kind: Due, timers: &mut Timers) {
+    let time = entry.due[kind as usize];
+    entry.armed[kind as usize] = time;
+    if time < NEVER {
+        timers.push(Timer { time, key: (kind == Due::Deadline).then(|| entry.key.clone()), slot });
     }
 }

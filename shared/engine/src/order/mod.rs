@@ -4,6 +4,7 @@
 
 mod clock;
 mod keys;
+mod timers;
 mod voice;
 mod waiting;
 
@@ -22,7 +23,7 @@ use crate::stored::order::{Act, Flow, Packed, Passed, Place, Room};
 use crate::stored::{Bookmark, Exchanged, Op, UNDECODABLE, Unreadable, unseal};
 use crate::{Medium, Outbox};
 use clock::Clock;
-use keys::{Keys, Timer};
+use keys::{Due, Keys, Slot};
 use voice::Fate;
 pub use voice::{Audience, Voice};
 use waiting::Waiting;
@@ -86,8 +87,7 @@ impl Sequencer {
 
     /// May be true when it cannot after all, but not twice running.
     pub fn can_step(&self, flow: &Flow) -> bool {
-        self.waiting.first().is_some_and(|place| place < flow.before)
-            || self.keys.may_be_due(Timer::Deadline, flow.until)
+        self.waiting.first().is_some_and(|place| place < flow.before) || self.keys.may_be_due(Due::Deadline, flow.until)
     }
 
     /// Takes up to `most` steps, and lets state expire. Says how many it took, or `None` if nothing has changed.
@@ -95,10 +95,10 @@ impl Sequencer {
         let (job, mut count) = (Arc::clone(&self.job), 0);
         while count < most && audience.as_ref().is_none_or(|audience| !audience.outbox.is_full()) {
             let next = self.waiting.first().filter(|place| *place < flow.before);
-            if let Some((deadline, key)) =
-                self.keys.take_due(Timer::Deadline, next.map_or(flow.until, |place| place.rank))
+            if let Some((deadline, slot)) =
+                self.keys.take_due(Due::Deadline, next.map_or(flow.until, |place| place.rank))
             {
-                self.fire(&job, deadline, &key, audience.as_deref_mut());
+                self.fire(&job, deadline, slot, audience.as_deref_mut());
             } else if next.is_some() {
                 self.take_turn(&job, flow, audience.as_deref_mut());
             } else {
@@ -109,25 +109,24 @@ impl Sequencer {
         // Nothing may expire that a record in waiting needs, or that has a deadline yet to fire.
         let ahead = self.waiting.first().map_or(Time::MAX, |place| place.rank);
         let settled = flow.settled.min(ahead).min(self.passed.flowed.max(flow.until));
-        let (settled, mut has_expired) = (self.keys.first_due(Timer::Deadline, settled).unwrap_or(settled), false);
-        while let Some((expiry, key)) = self.keys.take_due(Timer::Expiry, settled) {
+        let (settled, mut has_expired) = (self.keys.first_due(Due::Deadline, settled).unwrap_or(settled), false);
+        while let Some((expiry, slot)) = self.keys.take_due(Due::Expiry, settled) {
             (self.passed.forgotten, has_expired) = (self.passed.forgotten.max(expiry), true);
-            if self.keys.change(&key, sequence(&job), |entry| sequence(&job).expire(&mut entry.memo)) {
-                self.keys.remove(&key);
+            if self.keys.change(slot, sequence(&job), |entry| sequence(&job).expire(&mut entry.memo)) {
+                self.keys.remove(slot);
             }
         }
         (count > 0 || has_expired).then_some(count)
     }
 
-    fn fire(&mut self, job: &Job, deadline: Time, key: &Group, audience: Option<&mut Audience<'_>>) {
+    fn fire(&mut self, job: &Job, deadline: Time, slot: Slot, audience: Option<&mut Audience<'_>>) {
         self.output.clear();
         self.passed.flowed = self.passed.flowed.max(deadline);
-        let standing = self.keys.change(key, sequence(job), |entry| {
+        self.keys.change(slot, sequence(job), |entry| {
             sequence(job).fire(&mut entry.memo, &mut self.output);
             entry.standing.frontier = entry.standing.frontier.max(deadline.saturating_add(1));
-            entry.standing
         });
-        audience.into_iter().for_each(|audience| audience.hear(&self.output, key, &standing, None));
+        audience.into_iter().for_each(|audience| audience.hear(&self.output, self.keys.entry(slot), None));
     }
 
     #[inline]
@@ -136,13 +135,13 @@ impl Sequencer {
         let packed: Packed<'_> = postcard::from_bytes(bytes).expect("its checksum held");
         let (conduct, passed) = (job.conduct.as_ref().expect("the job needs order"), &mut self.passed);
         let is_table = job.inputs[usize::from(place.input)].is_table;
-        let (known, time) = (
-            self.keys.frontier(packed.key),
-            packed.time.filter(|_| conduct.order == Order::Arrival).unwrap_or(place.rank),
-        );
+        let (known, time) =
+            (self.keys.find(packed.key), packed.time.filter(|_| conduct.order == Order::Arrival).unwrap_or(place.rank));
         let is_late = match conduct.order {
             _ if is_table => false,
-            Order::Strict => time <= passed.forgotten || known.is_some_and(|frontier| time < frontier),
+            Order::Strict => {
+                time <= passed.forgotten || known.is_some_and(|slot| time < self.keys.entry(slot).standing.frontier)
+            }
             Order::Loose => time <= passed.forgotten,
             Order::Forgiving | Order::Arrival | Order::ByKey => false,
         };
@@ -169,27 +168,35 @@ impl Sequencer {
                 passed.last_result = passed.last_result.max(place);
             }
             passed.flowed = passed.flowed.max(place.rank);
-            let key = self.keys.find_or_add(packed.key, has_room, sequence(job));
+            if let Some(slot) = known.filter(|_| !has_room) {
+                self.keys.change(slot, sequence(job), |entry| entry.standing.cut = true);
+            }
+            let (key, known) =
+                if has_room { (&**packed.key, known) } else { (Group::OVERFLOW, self.keys.find(Group::OVERFLOW)) };
+            let slot = known.unwrap_or_else(|| self.keys.begin(key, sequence(job)));
+            // Keys that came first may have taken more than what is now their share.
+            let may_grow = flow.room == Room::Enough || !job.emits_results();
+            let room = if may_grow { flow.room_bytes / self.keys.len() } else { 0 };
             let json = packed.json.or(packed.value).filter(|_| conduct.reads_records).map_or(&[][..], |json| json);
             let record = simdutf8::basic::from_utf8(json).expect("the fold read it as text");
-            let step = Step { time, input: place.input.into(), record, room: flow.room_bytes };
-            let (verdict, standing) = self.keys.change(&key, sequence(job), |entry| {
+            let step = Step { time, input: place.input.into(), record, room };
+            let verdict = self.keys.change(slot, sequence(job), |entry| {
                 let verdict = sequence(job)
                     .step(&mut entry.memo, packed.item, &step, &mut self.output)
                     .expect("its checksum held");
                 let standing = &mut entry.standing;
                 (standing.frontier, standing.events, standing.live) =
                     (standing.frontier.max(time), standing.events + 1, packed.live);
-                (verdict, *standing)
+                verdict
             });
             if matches!(conduct.emits, Emits::Reports { .. }) {
-                self.keys.due.insert(key.clone());
+                self.keys.unreported.insert(self.keys.entry(slot).key.clone());
             }
-            (key, verdict, standing)
+            (slot, verdict)
         });
         if let Some(audience) = audience {
-            let verdict = stepped.map_or(Verdict::Used, |(key, verdict, standing)| {
-                audience.hear(&self.output, &key, &standing, Some(&packed));
+            let verdict = stepped.map_or(Verdict::Used, |(slot, verdict)| {
+                audience.hear(&self.output, self.keys.entry(slot), Some(&packed));
                 verdict
             });
             audience.settle(fate.unwrap_or(Fate::Judged(verdict)), place, &packed);
@@ -202,12 +209,12 @@ impl Sequencer {
         let mut count = 0;
         while count < most
             && !audience.outbox.is_full()
-            && let Some(key) = self.keys.due.pop_first()
+            && let Some(slot) = self.keys.unreported.pop_first().and_then(|key| self.keys.find(key.bytes()))
         {
-            self.keys.change(&key, sequence(&self.job), |entry| {
+            self.keys.change(slot, sequence(&self.job), |entry| {
                 let mut answer = Vec::new();
                 sequence(&self.job).report(&entry.memo, &mut answer);
-                audience.report(&answer, &key, &mut entry.standing, closed);
+                audience.report(&answer, &entry.key, &mut entry.standing, closed);
             });
             count += 1;
         }
@@ -220,17 +227,21 @@ impl Sequencer {
 
     /// Tells one more key that the file has ended. False if all have been told.
     pub fn finish(&mut self, audience: &mut Audience<'_>) -> bool {
-        let Some(key) = self.unfinished.get_or_insert_with(|| self.keys.last_first()).pop() else { return false };
+        let last_first = || {
+            let mut keys: Vec<_> = self.keys.entries().map(|entry| entry.key.clone()).collect();
+            keys.sort_unstable_by(|a, b| b.cmp(a));
+            keys
+        };
+        let Some(key) = self.unfinished.get_or_insert_with(last_first).pop() else { return false };
         self.output.clear();
-        if self.keys.frontier(key.bytes()).is_some() {
-            let standing = self.keys.change(&key, sequence(&self.job), |entry| {
-                sequence(&self.job).finish(&mut entry.memo, &mut self.output);
-                entry.standing
+        if let Some(slot) = self.keys.find(key.bytes()) {
+            self.keys.change(slot, sequence(&self.job), |entry| {
+                sequence(&self.job).finish(&mut entry.memo, &mut self.output)
             });
-            audience.hear(&self.output, &key, &standing, None);
+            audience.hear(&self.output, self.keys.entry(slot), None);
         }
         if matches!(self.job.conduct.as_ref().map(|conduct| conduct.emits), Some(Emits::Reports { .. })) {
-            self.keys.due = [key].into();
+            self.keys.unreported = [key].into();
             self.report(1, true, audience);
         }
         true
@@ -239,10 +250,11 @@ impl Sequencer {
     pub fn snapshot(&self, offset: i64) -> impl Iterator<Item = Recording<'_>> {
         let base = Act::Base { offset, passed: self.passed, marks: self.clock.marks() };
         let waiting = self.waiting.runs().map(|run| Act::Waiting(Bytes::new(run)));
-        let keys = self.keys.entries().map(move |(key, entry)| -> Recording<'_> {
+        let keys = self.keys.entries().map(move |entry| -> Recording<'_> {
             Box::new(move |journal| {
-                let (state, is_due) = (sequence(&self.job).save(&entry.memo), self.keys.due.contains(key));
-                let (key, state) = (Bytes::new(key.bytes()), Bytes::new(&state));
+                let (state, is_due) =
+                    (sequence(&self.job).save(&entry.memo), self.keys.unreported.contains(&entry.key));
+                let (key, state) = (Bytes::new(entry.key.bytes()), Bytes::new(&state));
                 journal.record(&Op::Order(Act::Key { key, standing: entry.standing, is_due, state }));
             })
         });
@@ -256,9 +268,9 @@ impl Sequencer {
             }
             Act::Waiting(run) => drop(self.waiting.push(run)?),
             Act::Key { key, standing, is_due, state } => {
-                let (memo, key) = (sequence(&self.job).restore(state).ok_or(UNDECODABLE)?, Group::new(key));
-                self.keys.due.extend(is_due.then(|| key.clone()));
-                self.keys.insert(key, memo, standing, sequence(&self.job));
+                let slot = self.keys.insert(key, sequence(&self.job).restore(state).ok_or(UNDECODABLE)?, standing);
+                self.keys.change(slot, sequence(&self.job), |_| ());
+                self.keys.unreported.extend(is_due.then(|| Group::new(key)));
             }
             Act::Did { offset, flow, count } => self.script.push_back((offset, flow, count)),
         }

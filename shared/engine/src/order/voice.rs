@@ -8,6 +8,7 @@ use weirstat_record::time::{self, Time};
 use weirstat_record::{NoEnvelope, Reason, Value, json};
 use weirstat_service::{Emits, Emitted, Order, Output, Verdict};
 
+use super::keys::Entry;
 use crate::cell::Group;
 use crate::forward::{forward, passes, reject};
 use crate::merge::follows_gap;
@@ -105,7 +106,7 @@ pub struct Audience<'a> {
 impl Audience<'_> {
     /// `cause` is the record whose turn it was, if no deadline caused this.
     #[inline]
-    pub fn hear(&mut self, output: &Output, key: &Group, standing: &Standing, cause: Option<&Packed<'_>>) {
+    pub fn hear(&mut self, output: &Output, Entry { key, standing, .. }: &Entry, cause: Option<&Packed<'_>>) {
         self.outbox.tally.dropped += output.dropped;
         if output.is_empty() {
             return;

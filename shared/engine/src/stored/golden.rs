@@ -66,7 +66,7 @@ fn further_samples() -> Vec<Vec<u8>> {
         flow: Some(Flow { before: place, until: 2, settled: 3, room, room_bytes: 4 }),
         count: 5,
     };
-    let coverage = Coverage { first: vec![1], unfinished: vec![2] };
+    let coverage = Coverage { first: vec![1], unfinished: vec![2], meaning: "{}".to_owned() };
     let exchanged = [
         Exchanged::Records { run: bytes, last: 1 },
         Exchanged::Reached { partitions: vec![1], marks: vec![(2, 3, marks[0])] },

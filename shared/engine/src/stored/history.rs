@@ -26,6 +26,8 @@ pub struct Coverage {
     pub first: Vec<i64>,
     /// By level: buckets from this one on may lack what the finer level has. They are then within that level's reach.
     pub unfinished: Vec<i64>,
+    /// The settings that the pieces were made under.
+    pub meaning: String,
 }
 
 #[derive(Serialize, Deserialize)]

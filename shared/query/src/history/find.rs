@@ -42,9 +42,12 @@ impl History {
     /// By partition.
     pub fn find(&self, period: Period, mut search: Search<'_>) -> Result<Vec<Vec<Found<'_>>>, Fault> {
         let (job, coverages) = (search.job, self.partitions.iter().map(|partition| &partition.coverage));
-        if coverages.clone().any(|it| ![0, job.history.len()].contains(&it.first.len())) {
-            let why = "was stored under another `history` setting than this job file has";
-            return Err(Fault::Unavailable(format!("the history of `{}` {why}", job.name)));
+        let mut stored = coverages.clone().filter(|coverage| !coverage.first.is_empty());
+        if let Some(change) = stored.find_map(|coverage| job.changes_since(&coverage.meaning).into_iter().next()) {
+            return Err(Fault::Unavailable(format!(
+                "the history of `{}` was stored under other settings: {change}",
+                job.name
+            )));
         }
         let timeline = Timeline::new(&job.history, coverages, period);
         let spans = self.buckets.keys().filter_map(|place| timeline.span_of(place.level, place.bucket));

@@ -1,0 +1,53 @@
+//! Times at which keys are due, earliest first.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use weirstat_record::time::Time;
+
+use crate::cell::Group;
+
+/// How far from the end of the queue a timer may still be put into it.
+const NEAR: usize = 32;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Timer {
+    pub time: Time,
+    /// Where the order of equal times shows, the key decides it. Slots differ after a restore.
+    pub key: Option<Group>,
+    pub slot: u32,
+}
+
+/// Most timers are set for a fixed while after a record, and so in order. A queue takes those, and a heap the rest.
+#[derive(Default)]
+pub struct Timers {
+    queue: VecDeque<Timer>,
+    heap: BinaryHeap<Reverse<Timer>>,
+}
+
+impl Timers {
+    #[inline]
+    pub fn push(&mut self, timer: Timer) {
+        let is_later = |other: &&Timer| (other.time, &other.key) > (timer.time, &timer.key);
+        match self.queue.iter().rev().take(NEAR).take_while(is_later).count() {
+            0 => self.queue.push_back(timer),
+            NEAR => self.heap.push(Reverse(timer)),
+            later => self.queue.insert(self.queue.len() - later, timer),
+        }
+    }
+
+    #[inline]
+    fn heap_is_first(&self) -> bool {
+        self.heap.peek().is_some_and(|Reverse(top)| self.queue.front().is_none_or(|front| top < front))
+    }
+
+    #[inline]
+    pub fn first(&self) -> Option<&Timer> {
+        if self.heap_is_first() { self.heap.peek().map(|Reverse(top)| top) } else { self.queue.front() }
+    }
+
+    #[inline]
+    pub fn pop(&mut self) -> Option<Timer> {
+        if self.heap_is_first() { self.heap.pop().map(|Reverse(top)| top) } else { self.queue.pop_front() }
+    }
+}
