@@ -31,7 +31,7 @@ if [ -n "${WEIRSTAT_DATA:-}" ]; then
   python tests/real-data/check.py "$WEIRSTAT_DATA"
 fi
 pytest -q -p no:cacheprovider tests/examples tests/formats
-python tests/export/check.py
+python tests/export/sketches.py
 tests/deploy/quick.sh
 tests/page/run.sh
 step "all passed"

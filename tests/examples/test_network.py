@@ -40,7 +40,9 @@ def test_bytes_between_a_pair(flows):
             address = next(line.split("http://")[1].split("/")[0] for line in run.stderr if "/metrics" in line)
             while subprocess.run([WEIRSTAT, "probe", address], capture_output=True, check=False).returncode:
                 assert run.poll() is None
-            answer = subprocess.check_output([WEIRSTAT, "ask", "pair-bytes", "--where", pair, "--url", f"http://{address}"])
+            answer = subprocess.check_output(
+                [WEIRSTAT, "ask", "pair-bytes", "--where", pair, "--url", f"http://{address}"]
+            )
         finally:
             run.kill()
     assert [(json.loads(answer)["result"]["bytes"],)] == sql(f"select sum(bytes) from flows where {pair}")

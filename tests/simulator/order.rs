@@ -192,3 +192,21 @@ fn a_job_that_needs_order_takes_a_results_last_revision_and_rejects_a_later_one(
         (vec![json!(3)], vec!["late".to_owned()])
     );
 }
+
+#[test]
+fn exit_at_end_leaves_a_record_from_the_future_waiting() {
+    let mut cluster = Cluster::new(&job(UNPAID), 0, TEN_O_CLOCK + 5 * SECOND, 1, 1);
+    [(0, 1), (3000, 2), (1, 3)].into_iter().for_each(|(seconds, id)| send(&cluster, (0, 0), seconds, id, "order"));
+    cluster.finish().unwrap();
+    assert!(emitted(&cluster).is_empty());
+}
+
+#[test]
+fn each_shards_overflow_has_a_key_of_its_own() {
+    let mut cluster = running(&format!("{SESSIONS}, memory: 128KiB"), DAY, 1);
+    (0..3000).for_each(|id| send(&cluster, (0, 0), 0, id, ""));
+    cluster.run_for(200);
+    let results = cluster.results();
+    assert_eq!(results.values().filter(|result| result["overflow"] == true).count(), 2);
+    assert_eq!(results.values().map(|result| result["events"].as_u64().unwrap()).sum::<u64>(), 3000);
+}

@@ -223,3 +223,15 @@ fn long_keys_in_many_windows_do_not_make_every_commit_a_snapshot() {
         cluster.world.borrow().committed(Topic::State).filter_map(|record| Some(record.value.as_ref()?.len())).sum();
     assert!(written < 5 * 40 * 60 * 500, "{written}");
 }
+
+#[test]
+fn the_whole_stream_stays_open_through_a_restore_after_all_its_groups_expired() {
+    let mut cluster = running("group_by: [g], expire: 20s", 0, 1);
+    (0..400).for_each(|group| send(&cluster, 0, 0, &group.to_string()));
+    cluster.run_for(100);
+    cluster.replicas.clear();
+    cluster.start(false);
+    (0..9).for_each(|group| send(&cluster, 0, 0, &group.to_string()));
+    cluster.run_for(25);
+    assert!(cluster.results().values().filter(|result| result["closed"] == false).count() == 9);
+}

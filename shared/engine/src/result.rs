@@ -30,6 +30,8 @@ pub struct About<'a> {
     pub supplement: Option<u64>,
     /// One record in this many was read, at the least.
     pub thinning: u32,
+    /// In a job that needs order, each shard has an overflow of its own.
+    pub shard: u32,
 }
 
 impl<'a> About<'a> {
@@ -45,7 +47,7 @@ impl<'a> About<'a> {
             live: false,
             partial: false,
             supplement: None,
-            thinning: 1,
+            thinning: 1, shard: 0,
         }
     }
 }
@@ -68,7 +70,7 @@ impl ResultWriter {
     }
 
     /// Writes the whole key, and the start of the value.
-    fn begin(&mut self, About { window, key_window, group, supplement, .. }: &About<'_>) {
+    fn begin(&mut self, About { window, key_window, group, supplement, shard, .. }: &About<'_>) {
         let (json, key) = (&mut self.value, &mut self.key);
         json.clear();
         key.clear();
@@ -86,6 +88,7 @@ impl ResultWriter {
         key.extend_from_slice(&json[shared_from..]);
         if group.is_overflow() {
             key.extend(br#","overflow":true"#);
+if *shard > 0 { let _ = write!(key, r#","shard":{shard}"#); }
         }
         if let Some(number) = supplement {
             let _ = write!(key, r#","supplement":{number}"#);

@@ -52,11 +52,11 @@ impl<'a> Merges<'a> {
     }
 
     fn take_in(&mut self, chain: usize, folded: Vec<Folded>) -> Result<(), Error> {
-        for Folded { job, mut outbox, time, promised, stalled } in folded {
+        for Folded { job, mut outbox, time, newest, promised, stalled } in folded {
             if let Some(why) = stalled {
                 return Err(Error::Input(why));
             }
-            self.reach.note(job, chain, time, promised);
+            self.reach.note(job, chain, time, newest, promised);
             let mut merged = Outbox::default();
             for message in outbox.iter().filter(|message| message.topic == Topic::Exchange) {
                 self.merge(job).receive(0, 0, message.value, &mut merged).expect("it was just made");
@@ -136,7 +136,7 @@ impl<'a> Merges<'a> {
                 let mut outbox = Outbox::default();
                 merge.advance(Some(self.reach.job_time(job)));
                 merge.tick(time::now(), &mut outbox);
-                merge.listen(self.reach.has_tables(job), self.reach.promised(job));
+                merge.listen(self.reach.has_tables(job), self.reach.newest(job), self.reach.promised(job));
                 self.deliver(job, &mut outbox)?;
             }
             self.publish(job)?;
@@ -159,12 +159,14 @@ impl<'a> Merges<'a> {
         self.write(job, outbox)?;
         let readers: Vec<_> = caused.iter().map(|folded| folded.job).collect();
         self.take_in(self.reach.relay(), caused)?;
-        readers.into_iter().try_for_each(|reader| {
-            if self.relay.folds[reader].is_full() { self.absorb_relayed(reader) } else { Ok(()) }
-        })
-    }
+        for reader in readers {
+    if self.relay.folds[reader].is_full() { self.absorb_relayed(reader)?; }
+    if !self.reach.leads(reader, reader) { self.flow_if_free(reader)?; }
+}
+Ok(())
+}
 
-    fn write(&mut self, job: usize, outbox: &mut Outbox) -> Result<(), Error> {
+fn write(&mut self, job: usize, outbox: &mut Outbox) -> Result<(), Error> {
         let mut public = outbox.iter().filter(|message| message.topic != Topic::Exchange);
         public.try_for_each(|message| self.sink.write(&self.jobs[job], &message)).map_err(Error::Output)?;
         drop(public);

@@ -18,8 +18,24 @@ pub struct Folded {
     /// How far they are in event time, and how far their last punctuation said that they are.
     pub time: Option<Time>,
     pub promised: Option<Time>,
+    /// For a job that needs order, on pipes: the newest time so far that is no stray.
+    pub newest: Option<Time>,
     /// Why they could not all be read.
     pub stalled: Option<String>,
+}
+
+/// The times of the records at hand, and if they are kept, of all before them too.
+struct Times<'a>(Progress, Option<&'a mut Progress>);
+
+impl Times<'_> {
+    #[inline]
+    fn observe(&mut self, time: Time) {
+        self.0.observe(time);
+        if let Some(history) = &mut self.1 {
+            history.track_newest(time);
+            history.observe(time);
+        }
+    }
 }
 
 pub struct Pipeline {
@@ -29,6 +45,8 @@ pub struct Pipeline {
     layouts: Vec<Vec<Option<Option<u32>>>>,
     /// How many of the merges' outputs it has taken, which numbers the next.
     relayed: i64,
+    /// For each job and source that has a [`Folded::newest`], all the times so far.
+    histories: Vec<Vec<Option<Progress>>>,
 }
 
 impl Pipeline {
@@ -37,11 +55,13 @@ impl Pipeline {
 
     pub fn new(jobs: &[Arc<Job>], threads: usize, medium: Medium) -> Self {
         let folds = jobs.iter().map(|job| Fold::new(job, threads, medium)).collect();
+let history = |job: &Job| (medium == Medium::Pipes && job.conduct.is_some()).then(Progress::default);
+let histories = jobs.iter().map(|job| job.sources.iter().map(|_| history(job)).collect()).collect();
         Self {
             jobs: jobs.to_vec(),
             folds,
             layouts: jobs.iter().map(|job| vec![None; job.sources.len()]).collect(),
-            relayed: 0,
+            relayed: 0, histories,
         }
     }
 
@@ -50,17 +70,19 @@ impl Pipeline {
         &mut self,
         (job, source): Reader,
         block: Option<&Block>,
-        push: impl FnOnce(&mut Fold, &mut Outbox, &mut Progress),
+        push: impl FnOnce(&mut Fold, &mut Outbox, &mut Times<'_>),
     ) -> Folded {
         let (fold, feed, now) = (&mut self.folds[job], block.map(|block| block.feed), time::now());
         if self.layouts[job][source].replace(feed) != Some(feed) {
             fold.read_as(source, Some(&block.map_or(Layout::Json, Block::layout)));
         }
-        let (mut outbox, mut progress) = (Outbox::default(), Progress::new(now));
-        push(fold, &mut outbox, &mut progress);
+        let (mut outbox, mut times) = (Outbox::default(), Times(Progress::new(now), self.histories[job][source].as_mut()));
+        push(fold, &mut outbox, &mut times);
+let Times(mut progress, history) = times;
+let newest = history.and_then(|history| history.newest(now));
         fold.ship(1, &mut outbox, |_, _| ());
         progress.promised = fold.promised.take();
-        Folded { job, outbox, time: progress.reckon(now), promised: progress.promised, stalled: fold.stalled.take() }
+        Folded { job, outbox, time: progress.reckon(now), newest, promised: progress.promised, stalled: fold.stalled.take() }
     }
 
     pub fn process(&mut self, block: &Block, readers: &[Reader]) -> Vec<Folded> {

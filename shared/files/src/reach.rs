@@ -11,6 +11,7 @@ use crate::feed::Chain;
 #[derive(Clone, Copy)]
 struct Lane {
     time: Time,
+    newest: Option<Time>,
     promised: Option<Time>,
     is_table: bool,
 }
@@ -46,7 +47,7 @@ impl<'a> Reach<'a> {
                 let is_table = sources
                     .iter()
                     .any(|&source| job.inputs.iter().any(|input| input.source == source && input.is_table));
-                (!sources.is_empty()).then_some(Lane { time: Time::MIN, promised: None, is_table })
+                (!sources.is_empty()).then_some(Lane { time: Time::MIN, newest: None, promised: None, is_table })
             };
             lanes.push((0..=chains.len()).map(lane).collect());
         }
@@ -61,9 +62,9 @@ impl<'a> Reach<'a> {
         self.leads[from][to]
     }
 
-    pub fn note(&mut self, job: usize, chain: usize, time: Option<Time>, promised: Option<Time>) {
+    pub fn note(&mut self, job: usize, chain: usize, time: Option<Time>, newest: Option<Time>, promised: Option<Time>) {
         if let Some(lane) = &mut self.lanes[job][chain] {
-            lane.promised = lane.promised.max(promised);
+            (lane.newest, lane.promised) = (newest, lane.promised.max(promised));
             lane.time = time.max(lane.promised).unwrap_or(lane.time);
         }
     }
@@ -91,6 +92,8 @@ impl<'a> Reach<'a> {
             .unwrap_or(Time::MIN)
             .clamp(time::VALID.start, time::VALID.end)
     }
+
+    pub fn newest(&self, job: usize) -> Time { self.lanes[job].iter().flatten().filter_map(|lane| lane.newest).max().unwrap_or(Time::MIN) }
 
     pub fn promised(&self, job: usize) -> Option<Time> {
         self.lanes[job].iter().flatten().filter(|lane| lane.time < Time::MAX).map(|lane| lane.promised).min()?

@@ -1,5 +1,7 @@
 //! How the jobs of a file feed each other.
 
+use std::collections::BTreeSet;
+
 use weirstat_service::Problem;
 
 use crate::{Job, Topic};
@@ -26,15 +28,20 @@ pub fn misconnection(job: &Job, jobs: &[Job]) -> Option<Problem> {
     })
 }
 
-/// Whether there is a way from one job to another, in one step or more.
-fn leads_to(from: &Job, to: &Job, jobs: &[Job]) -> bool {
+/// The job, and all that its output comes to.
+fn reached_from<'a>(from: &'a Job, jobs: &'a [Job]) -> Vec<&'a Job> {
     let (mut reached, mut next) = (vec![from], 0);
     while let Some(&job) = reached.get(next) {
         let is_new = |other: &&Job| job.feeds(other) && reached.iter().all(|known| known.name != other.name);
         reached.extend(jobs.iter().filter(is_new).collect::<Vec<_>>());
         next += 1;
     }
-    reached.iter().any(|job| job.feeds(to))
+    reached
+}
+
+/// Whether there is a way from one job to another, in one step or more.
+fn leads_to(from: &Job, to: &Job, jobs: &[Job]) -> bool {
+ reached_from(from, jobs).iter().any(|job| job.feeds(to))
 }
 
 /// A cycle begins at the job with `max_passes`.
@@ -52,13 +59,17 @@ pub fn in_feeding_order(mut waiting: Vec<Job>) -> Result<Vec<Job>, Problem> {
             return Err(refuse(job, &format!("`{name}` leads back to this job, which only its output may")));
         }
     }
-    let mut ordered = Vec::new();
+    let pairs = waiting.iter().flat_map(|from| reached_from(from, &waiting).into_iter().map(|to| (from.name.clone(), to.name.clone())));
+    let (pairs, mut ordered) = (pairs.collect::<BTreeSet<_>>(), Vec::new());
+    let reaches = |from: &String, to: &String| pairs.contains(&(from.clone(), to.clone()));
     while let Some(first) =
         waiting.iter().find(|job| leads_to(job, job, &waiting) && job.max_passes.is_none()).or(waiting.first())
     {
         let is_free = |job: &Job| {
             let mut feeders = waiting.iter().filter(|other| other.feeds(job));
-            feeders.all(|feeder| job.max_passes.is_some() && leads_to(job, feeder, &waiting))
+            // What reads from a cycle comes after all of it, some of which may be in its place already.
+let awaits = |other: &Job| reaches(&other.name, &job.name) && !reaches(&job.name, &other.name);
+feeders.all(|feeder| job.max_passes.is_some() && leads_to(job, feeder, &waiting)) && !waiting.iter().any(awaits)
         };
         let why = "its input depends on its own output; set `max_passes` on one job of the cycle";
         let next = waiting.iter().position(is_free).ok_or_else(|| refuse(first, why))?;

@@ -18,6 +18,8 @@ pub struct Cells {
     /// Each partial's hash and place.
     index: HashTable<(u64, usize)>,
     bytes: usize,
+    /// The first and last of their panes.
+    panes: Option<(i64, i64)>,
     /// The last record's pane and the times in it, which the next record mostly shares.
     pane: (i64, Range<Time>),
     /// The record's group after its first value. Most groups have just one, which is then never copied.
@@ -54,6 +56,7 @@ impl Cells {
             let partial = Partial { pane, group: Group::of(first, rest), cell: Cell::new(summary.empty()) };
             self.bytes += partial.cell.bytes(&partial.group, summary);
             partials.push(partial);
+self.panes = Some(self.panes.map_or((pane, pane), |(first, last)| (first.min(pane), last.max(pane))));
             self.index.insert_unique(hash, (hash, partials.len() - 1), |(hash, _)| *hash).get().1
         });
         let cell = &mut partials[at].cell;
@@ -63,9 +66,8 @@ impl Cells {
         Ok(at)
     }
 
-    pub fn len(&self) -> usize {
-        self.partials.len()
-    }
+    /// About how many groups it has.
+pub fn per_pane(&self) -> usize { self.panes.map_or(0, |(first, last)| self.partials.len() / (last.abs_diff(first) as usize + 1)) }
 
     /// For a record that has updated one cell twice.
     pub fn count_once(&mut self, cell: usize) {
@@ -79,7 +81,7 @@ impl Cells {
 
     pub fn take(&mut self) -> Vec<Partial> {
         self.index.clear();
-        self.bytes = 0;
+        (self.bytes, self.panes) = (0, None);
         let mut partials = std::mem::take(&mut self.partials);
         // A cell stays empty if the record that it was made for is rejected.
         partials.retain(|partial| partial.cell.events > 0);

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use weirstat_formats::Layout;
 use weirstat_job::{Job, Topic};
 use weirstat_record::time::Time;
-use weirstat_record::{Envelope, Reason, Record, Reject};
+use weirstat_record::{Envelope, MAX_RECORD_BYTES, Reason, Record, Reject};
 use weirstat_service::{Event, List};
 
 use crate::forward::{check_passes, forward, reject};
@@ -231,7 +231,11 @@ impl Fold {
     ) {
         let outcome = match outcome {
             Err(why) if why.reason() == Reason::Unavailable => return self.stalled = Some(why.detail().to_owned()),
-            outcome => outcome.unwrap_or_else(|why| reject(&self.job, &why, incoming, outbox)),
+            // A file's reader has cut it short already, and the file still has it.
+Err(why) if self.medium == Medium::Files && incoming.value.is_some_and(|bytes| bytes.len() > MAX_RECORD_BYTES) => {
+    reject(&self.job, &why, &Incoming { value: incoming.value.map(|bytes| &bytes[..1 << 20]), ..*incoming }, outbox)
+}
+outcome => outcome.unwrap_or_else(|why| reject(&self.job, &why, incoming, outbox)),
         };
         outbox.tally.outcomes[outcome as usize] += 1;
         match Revision::of(incoming.envelope).filter(|revision| revision.number > 1) {
@@ -245,7 +249,7 @@ impl Fold {
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.bytes() > self.budget && self.bytes() > self.budget + self.borrowed.min(self.cells.len() * SMALL_CELL)
+        self.bytes() > self.budget && self.bytes() > self.budget + self.borrowed.min(self.cells.per_pane() * SMALL_CELL)
     }
 
     /// A cluster that is slow or throttled may never take a full fold within a transaction's timeout.

@@ -115,8 +115,8 @@ impl Packer {
             Order::ByKey => (hash >> 2) as Time,
             _ => time,
         };
-        // A table's records replace each other anyway, and a cycle's come round under one key.
-        let revision = revision.filter(|_| !is_table && job.max_passes.is_none());
+        // A table's records replace each other anyway, a look-up does not wait, and a cycle's come round under one key.
+        let revision = revision.filter(|_| !is_table && self.order != Order::Arrival && job.max_passes.is_none());
         let (lane, position) = match revision {
             Some(revision) => (revision.id as u64, -i64::from(revision.number)),
             None => (incoming.partition.into(), incoming.offset),
@@ -149,7 +149,7 @@ impl Packer {
                 postcard::to_io(&(place, Bytes::new(&self.packed[span.clone()])), &mut run)
                     .expect("stored types serialize");
                 if run.len() >= MESSAGE_BYTES || own.peek().is_none() {
-                    Exchanged::Records { run: Bytes::new(&run), last: place.rank }.send([shard], outbox);
+                    Exchanged::Records(Bytes::new(&run)).send([shard], outbox);
                     sent(place.rank, run.len());
                     run.clear();
                 }

@@ -134,7 +134,7 @@ impl Merge {
                     shard.perform_if(is_thinner, |_| Op::Thin { pane, factor });
                 }
             }
-            ordered @ (Exchanged::Records { .. } | Exchanged::Reached { .. }) => {
+            ordered @ (Exchanged::Records(_) | Exchanged::Reached { .. }) => {
                 let sequencer = shard.sequencer.as_mut().ok_or(Unreadable::Damaged("it is another kind of job's"))?;
                 sequencer.receive(ordered, shard.bookmark.uptime)?;
                 self.reckon(place);

@@ -44,9 +44,10 @@ impl Merge {
             _ if self.has_ended => (Time::MAX, Time::MAX, Time::MAX),
             Medium::Files => (Time::MIN, Time::MIN, self.released.rank),
             _ if horizon.is_loading || self.job.order() == Some(Order::ByKey) => (Time::MIN, Time::MIN, Time::MIN),
-            _ if shard.is_draining() => (Time::MAX, horizon.flow.max(horizon.newest), horizon.settled),
+            // A record from the future would take every deadline before it along.
+_ if shard.is_draining() => (horizon.newest.max(self.publisher.writer.now), horizon.flow.max(horizon.newest), horizon.settled),
             _ if is_bursting || self.job.order() == Some(Order::Arrival) => (Time::MAX, horizon.flow, horizon.settled),
-            _ if is_crowded => (horizon.flow.max(horizon.safe), horizon.flow, horizon.settled),
+            _ if is_crowded => (horizon.flow.max(horizon.safe.min(horizon.newest)), horizon.flow, horizon.settled),
             _ => (horizon.flow, horizon.flow, horizon.settled),
         };
         Flow {
@@ -71,16 +72,18 @@ impl Merge {
 
     /// False if there is more.
     pub(super) fn let_flow(&mut self, place: usize, outbox: &mut Outbox) -> bool {
+// A shard that has only just been restored has not looked at its clock.
+self.reckon(place);
         while !outbox.is_full() && !self.shards[place].is_journal_full() {
             self.shards[place].is_relieving =
                 !self.has_room() && (self.shards[place].is_relieving || self.is_crowded());
             let flow = self.flow(place, self.shards[place].sequencer.as_ref().expect("the job needs order"));
             let shard = &mut self.shards[place];
-            let (sequencer, written) = (shard.sequencer.as_mut().expect("the job needs order"), outbox.len());
+            let sequencer = shard.sequencer.as_mut().expect("the job needs order");
             let mut audience = Audience {
                 voice: &mut self.voice,
                 writer: &mut self.publisher.writer,
-                bookmark: &shard.bookmark,
+                shard: shard.index, bookmark: &shard.bookmark,
                 outbox,
             };
             let did = match sequencer.flow(&flow, STEPS_AT_ONCE, Some(&mut audience)) {
@@ -91,7 +94,8 @@ impl Merge {
                     .and_then(|_| sequencer.report(STEPS_AT_ONCE, false, &mut audience))
                     .map(|count| (None, count)),
             };
-            shard.spoke |= outbox.len() > written;
+            // Its records have had their outcomes, which are counted with the next commit.
+shard.spoke |= did.is_some_and(|(_, count)| count > 0);
             let Some((flow, count)) = did else {
                 shard.emitting = None;
                 return true;
@@ -101,11 +105,11 @@ impl Merge {
         false
     }
 
-    /// For pipes, which it takes as one partition. `promised` is the time of their last punctuation.
-    pub fn listen(&mut self, tables_are_loaded: bool, promised: Option<Time>) {
+    /// For pipes, which it takes as one partition. `newest` is no stray, and `promised` is their last punctuation's.
+    pub fn listen(&mut self, tables_are_loaded: bool, newest: Time, promised: Option<Time>) {
         let (uptime, sources) = (self.shards[0].bookmark.uptime, self.job.sources.len());
         let Some(Sequencer { clock, .. }) = &mut self.shards[0].sequencer else { return };
-        let (heard_at, progress, newest) = clock.heard;
+        let (heard_at, progress) = clock.heard;
         let pace = if uptime - heard_at >= Progress::SILENCE { Pace::Idle } else { Pace::Flowing };
         let own = Reached { pace, progress, newest, promised: promised.unwrap_or(Time::MIN) };
         // One pipe may be far behind another, so with several no state expires before memory is short.
@@ -132,7 +136,7 @@ impl Merge {
     /// Takes out the first records that wait, as a message for [`receive`](Self::receive), with the first one's place.
     pub fn spill(&mut self) -> Option<(Place, Vec<u8>)> {
         let length = (self.job.memory.state() / 1000).min(crate::stored::MESSAGE_BYTES);
-        let (first, last, run) = self.sequencer().waiting.take_run(length)?;
-        Some((first, seal(&Exchanged::Records { run: Bytes::new(&run), last })))
+        let (first, run) = self.sequencer().waiting.take_run(length)?;
+        Some((first, seal(&Exchanged::Records(Bytes::new(&run)))))
     }
 }

@@ -31,8 +31,8 @@ pub struct Clock {
     marks: Vec<Vec<(Reached, Time)>>,
     /// The lowest recent readings, rising, each with the running time when it last held.
     recent: VecDeque<(Time, Time)>,
-    /// The running time when records last came, the first of their ranks, and the highest so far.
-    pub heard: (Time, Time, Time),
+    /// The running time when records last came, and the first of their ranks.
+    pub heard: (Time, Time),
     is_silent: bool,
     pub horizon: Horizon,
 }
@@ -46,7 +46,7 @@ impl Clock {
         let marks = marks.into_iter().map(|marks| marks.into_iter().map(|mark| (mark, Time::MAX)).collect()).collect();
         let horizon =
             Horizon { flow: Time::MIN, safe: Time::MIN, settled: Time::MIN, newest: Time::MIN, is_loading: true };
-        Self { marks, recent: VecDeque::new(), heard: (0, Time::MIN, Time::MIN), is_silent: false, horizon }
+        Self { marks, recent: VecDeque::new(), heard: (0, Time::MIN), is_silent: false, horizon }
     }
 
     pub fn marks(&self) -> Vec<Vec<Reached>> {
@@ -54,8 +54,8 @@ impl Clock {
     }
 
     /// Records that break a silence may be the first of many as old, on partitions that still count as idle.
-    pub fn hear(&mut self, first: Time, last: Time, uptime: Time) {
-        self.heard = (uptime, first, self.heard.2.max(last));
+    pub fn hear(&mut self, first: Time, uptime: Time) {
+        self.heard = (uptime, first);
         if self.is_silent {
             self.hold(first.saturating_sub(1), uptime);
         }

@@ -70,8 +70,8 @@ impl Sequencer {
 
     pub fn receive(&mut self, message: Exchanged<'_>, uptime: Time) -> Result<(), Unreadable> {
         match message {
-            Exchanged::Records { run, last } => {
-                self.clock.hear(self.waiting.push(run)?.rank, last, uptime);
+            Exchanged::Records(run) => {
+                self.clock.hear(self.waiting.push(run)?.rank, uptime);
                 self.to_replay += run.len();
             }
             Exchanged::Reached { partitions, marks } => {
@@ -292,7 +292,7 @@ impl Sequencer {
                     let (voice, writer) =
                         (&mut Voice::new(&self.job, Medium::Kafka), &mut ResultWriter::new(&self.job, 0));
                     let reports = (0..count).map_while(|_| {
-                        self.report(1, false, &mut Audience { voice, writer, bookmark, outbox: &mut Outbox::default() })
+                        self.report(1, false, &mut Audience { voice, writer, shard: 0, bookmark, outbox: &mut Outbox::default() })
                     });
                     Some(reports.sum())
                 }

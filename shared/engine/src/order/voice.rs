@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use weirstat_job::{Job, Topic};
-use weirstat_record::time::{self, Time};
+use weirstat_record::time::{self, HOUR, Time};
 use weirstat_record::{NoEnvelope, Reason, Value, json};
 use weirstat_service::{Emits, Emitted, Order, Output, Verdict};
 
@@ -99,6 +99,7 @@ impl Voice {
 pub struct Audience<'a> {
     pub voice: &'a mut Voice,
     pub writer: &'a mut ResultWriter,
+    pub shard: u32,
     pub bookmark: &'a Bookmark,
     pub outbox: &'a mut Outbox,
 }
@@ -111,9 +112,11 @@ impl Audience<'_> {
         if output.is_empty() {
             return;
         }
+        // A file's end lets all time pass, but no job takes a time further ahead than this.
+let latest = self.writer.now + HOUR;
         for (emitted, json) in output.iter() {
             match *emitted {
-                Emitted::Record(time) => self.emit(json, time, key, standing.live, cause),
+                Emitted::Record(time) => self.emit(json, time.min(latest), key, standing.live, cause),
                 Emitted::Prediction => self.outbox.push(
                     Topic::Predictions,
                     None,
@@ -122,9 +125,9 @@ impl Audience<'_> {
                 ),
                 Emitted::Result { ref window, time, closed, events } => {
                     // A file with no times gives every record the time 0.
-                    let time = Some(time).filter(|time| *time != 0 || self.voice.job.needs_time());
+                    let time = Some(time.min(latest)).filter(|time| *time != 0 || self.voice.job.needs_time());
                     let partial = standing.cut || follows_gap(self.bookmark, time);
-                    let about = About { closed, events, live: standing.live, partial, ..About::new(window, time, key) };
+                    let about = About { closed, events, live: standing.live, partial, shard: self.shard, ..About::new(window, time, key) };
                     self.writer.write(&about, |answer| answer.extend_from_slice(json), self.outbox);
                     self.voice.show(key, events, json, self.writer.now);
                 }
@@ -167,7 +170,7 @@ impl Audience<'_> {
             events: standing.events,
             live: standing.live,
             partial,
-            ..About::new("null", None, key)
+            shard: self.shard, ..About::new("null", None, key)
         };
         let shown = self.writer.write(&about, |json| json.extend_from_slice(answer), self.outbox);
         if standing.shown && !shown {

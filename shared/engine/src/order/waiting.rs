@@ -6,7 +6,7 @@ use std::collections::binary_heap::PeekMut;
 use std::ops::Range;
 
 use serde_bytes::Bytes;
-use weirstat_record::time::Time;
+
 
 use crate::stored::order::Place;
 use crate::stored::{UNDECODABLE, Unreadable};
@@ -94,14 +94,14 @@ impl Waiting {
         runs.into_iter().map(|run| &run.bytes[run.start..])
     }
 
-    /// Takes the first records out as one run of about `length` bytes, with its first place and last rank.
-    pub fn take_run(&mut self, length: usize) -> Option<(Place, Time, Vec<u8>)> {
-        let (first, mut last, mut taken) = (self.first()?, Time::MIN, Vec::with_capacity(length + length / 8));
+    /// Takes the first records out as one run of about `length` bytes, with its first place.
+    pub fn take_run(&mut self, length: usize) -> Option<(Place, Vec<u8>)> {
+        let (first, mut taken) = (self.first()?, Vec::with_capacity(length + length / 8));
         while let Some(Reverse(run)) = self.runs.peek().filter(|_| taken.len() < length) {
             taken.extend_from_slice(&run.bytes[run.start..run.packed.1]);
-            last = run.first.rank;
+            
             self.pop();
         }
-        Some((first, last, taken))
+        Some((first, taken))
     }
 }

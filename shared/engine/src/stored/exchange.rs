@@ -36,11 +36,8 @@ pub enum Exchanged<'a> {
     },
     /// Publish everything, open windows too.
     Drain,
-    /// A [run](super::order::Packed) of records, and the rank of its last.
-    Records {
-        run: &'a serde_bytes::Bytes,
-        last: Time,
-    },
+    /// A [run](super::order::Packed) of records.
+    Records(&'a serde_bytes::Bytes),
     /// As `Progress`, for a job that needs order. Each mark is with its source and partition.
     Reached {
         partitions: Vec<u32>,

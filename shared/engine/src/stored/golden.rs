@@ -68,7 +68,7 @@ fn further_samples() -> Vec<Vec<u8>> {
     };
     let coverage = Coverage { first: vec![1], unfinished: vec![2], meaning: "{}".to_owned() };
     let exchanged = [
-        Exchanged::Records { run: bytes, last: 1 },
+        Exchanged::Records(bytes),
         Exchanged::Reached { partitions: vec![1], marks: vec![(2, 3, marks[0])] },
         Exchanged::Revised(vec![Revised { id: 1, is_first: true, cell: Some(cell) }]),
         Exchanged::Thinned { panes: vec![1], factor: 2 },
@@ -107,8 +107,7 @@ fn further_samples() -> Vec<Vec<u8>> {
 #[test]
 fn version_1_is_written_as_it_was_released() {
     let hex = |bytes: &Vec<u8>| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>() + "\n";
-    assert_eq!(
-        [samples(), further_samples()].concat().iter().map(hex).collect::<String>(),
+assert_eq!([samples(), further_samples()].concat().iter().map(hex).collect::<String>(),
         include_str!("version-1.hex")
     );
 }
