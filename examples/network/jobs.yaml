@@ -1,7 +1,7 @@
 # Questions about flow records, each of which is one session between two addresses:
 #
 #   weirstat generate network --count 200000 > flows.jsonl
-#   weirstat run examples/network/jobs.yaml --input flows.jsonl --serve
+#   weirstat run examples/network/jobs.yaml --input flows.jsonl --output weirstat.traffic=/dev/null --serve
 #   weirstat ask pair-bytes --where "source = '10.0.0.1' and destination = '192.0.2.1'"
 jobs:
   pair-bytes:                      # How many bytes went between a given pair? Name the pair afterwards.

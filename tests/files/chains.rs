@@ -84,12 +84,16 @@ fn a_cycle_needs_max_passes_and_ends_at_it() {
 
 #[test]
 fn a_job_that_reads_from_a_cycle_waits_for_all_of_it() {
-    let look_up = |input: &str, rest: &str| format!("{{service: join, key: k, inputs: {{s: {{{input}}}, t: {{topic: table, table: true}}}}, {rest}}}");
+    let look_up = |input: &str, rest: &str| {
+        format!("{{service: join, key: k, inputs: {{s: {{{input}}}, t: {{topic: table, table: true}}}}, {rest}}}")
+    };
     let there = look_up("topic: loop, where: n < 4", "select: {k: s.k, n: s.n + 1}, max_passes: 9, output: middle");
     let back = look_up("topic: middle", "select: {k: s.k, n: s.n}, output: loop");
     let count = "{service: window, aggregates: {n: count(*)}, input: {topic: middle}}";
     let folder = Folder::new();
-    folder.write("jobs.yaml", format!("jobs: {{there: {there}, count: {count}, back: {back}}}")).write("in", r#"{"k":1,"n":0}"#);
+    folder
+        .write("jobs.yaml", format!("jobs: {{there: {there}, count: {count}, back: {back}}}"))
+        .write("in", r#"{"k":1,"n":0}"#);
     assert_eq!(results_of("count", &folder.run("run jobs.yaml --input loop=in table=in").outputs()), [json!({"n": 4})]);
 }
 

@@ -73,3 +73,16 @@ fn punctuation_is_not_data() {
     );
     assert_eq!(ran.each("/result/n"), json!([1]));
 }
+
+#[test]
+fn the_envelope_hides_neither_the_time_nor_a_tombstone() {
+    let event = json!({ "op": "c", "after": { "v": 5 }, "source": { "ts_ms": 1_767_261_600_000_i64 } });
+    let records =
+        lines([event.clone(), json!({ "payload": event }), json!({ "schema": null, "payload": null }), Json::Null]);
+    let input = "input: {topic: t, changes: debezium, time: source.ts_ms}";
+    let ran = run_on(&format!("{TOTALS}, window: {{size: 1m}}, {input}"), "in.jsonl", &records);
+    ran.assert_says(0, &[]);
+    assert_eq!((ran.each("/result"), &*ran.stderr), (json!([{ "n": 2, "sum": 10 }]), ""));
+    let of_the_event = format!("service: window, aggregates: {{sum: sum(after.v)}}, {input}");
+    run_on(&of_the_event, "in.jsonl", records).assert_says(2, &["has a field `after.v`"]);
+}

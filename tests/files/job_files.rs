@@ -47,6 +47,12 @@ fn a_fault_gets_its_line_its_setting_and_a_suggestion() {
         ),
         ("user", "user\n    field: page", "jobs.yaml:7: not valid YAML"),
         ("user", "user\n    having: result > 1", "`result` has parts; name one, such as `result.estimate`"),
+        ("user", "user\n    having: estimate > 1", "did you mean `result.estimate`?"),
+        (
+            "distinct",
+            "heavy-hitters\n    having: result.items.count > 1",
+            "put an index, such as `[0]`, before `.count`",
+        ),
         ("time: time", "time: coalesce(a, b)", "jobs.yaml:4: a parenthesis is not closed"),
         ("    field", "\tfield", "indent with spaces"),
         ("jobs:", "job:", "jobs.yaml:1: job: unknown setting `job`; did you mean `jobs`?"),

@@ -26,12 +26,14 @@ fn the_scrape_is_as_recorded_and_passes_promtool() {
     promtool.args(["check", "metrics"]);
     finish(promtool, scrape.as_bytes()).assert_says(0, &[]);
     let varies = |line: &str| {
-        ["_seconds{", "_seconds_total{", "commits_total{", "memory_bytes{", "results_total{"].iter().any(|part| line.contains(part))
+        ["_seconds{", "_seconds_total{", "commits_total{", "memory_bytes{", "results_total{"]
+            .iter()
+            .any(|part| line.contains(part))
     };
     let steady = scrape
         .lines()
         // These come once the load has been measured.
-.filter(|line| line.contains("weirstat_") && !line.contains("_per_second") && !line.contains("replicas_needed"))
+        .filter(|line| line.contains("weirstat_") && !line.contains("_per_second") && !line.contains("replicas_needed"))
         .map(|line| if varies(line) { line.rsplit_once(' ').unwrap().0 } else { line });
     let (steady, path) = (crate::support::lines(steady), root().join("tests/kafka/scrape.txt"));
     assert!(steady.contains(r#"key="a\"b\nc\\d""#));

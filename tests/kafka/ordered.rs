@@ -57,7 +57,7 @@ fn every_job_that_needs_order_gives_the_file_runs_answers_through_a_kill() {
         let mut from_file =
             site.folder.run(&format!("run jobs.yaml --job {name} --input order.in=order.in {others}")).outputs();
         assert!(site.kafka.read(&format!("order.{name}.rejects")).is_empty(), "{name}");
-let messages = site.kafka.read(&format!("order.{name}"));
+        let messages = site.kafka.read(&format!("order.{name}"));
         let mut from_kafka: Vec<_> = messages.iter().map(|message| parse(message.payload().unwrap())).collect();
         if job.emits_results() {
             from_kafka =
@@ -73,8 +73,15 @@ let messages = site.kafka.read(&format!("order.{name}"));
             from_file.retain(|row| from_kafka.contains(row) || !row.as_object().unwrap().values().any(Json::is_null));
         }
         [&mut from_file, &mut from_kafka].into_iter().for_each(|all| all.sort_by_cached_key(ToString::to_string));
-        let odd = || from_file.iter().chain(&from_kafka).find(|it| !(from_file.contains(it) && from_kafka.contains(it)));
-assert!(from_kafka == from_file, "{name}: {} against {}, such as {:?}", from_kafka.len(), from_file.len(), odd());
+        let odd =
+            || from_file.iter().chain(&from_kafka).find(|it| !(from_file.contains(it) && from_kafka.contains(it)));
+        assert!(
+            from_kafka == from_file,
+            "{name}: {} against {}, such as {:?}",
+            from_kafka.len(),
+            from_file.len(),
+            odd()
+        );
     }
 }
 
@@ -98,7 +105,9 @@ fn a_job_that_reads_results_follows_their_revisions_and_tombstones() {
 
 #[test]
 fn a_cycle_ends_at_max_passes() {
-    let site = Site::new("passes", 2,
+    let site = Site::new(
+        "passes",
+        2,
         "service: filter, where: n > 1, select: {n: n / 2}, input: {topic: $in}, output: $in, max_passes: 4",
     );
     site.produce([(0, json!({ "n": 8 })), (1, json!({ "n": 1024 }))]);

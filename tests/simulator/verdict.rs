@@ -148,7 +148,7 @@ fn revisions_count_up(schedule: &Schedule, cluster: &Cluster, reached: &mut Reac
 fn match_the_input(schedule: &Schedule, results: &BTreeMap<String, Json>) -> Result<(), String> {
     let mut exact = BTreeMap::<(String, String), Vec<&Event>>::new();
     let readers = |event: &Event| schedule.job.inputs.iter().filter(|input| input.source == event.source).count();
-for event in schedule.events.iter().flat_map(|event| std::iter::repeat_n(event, readers(event))) {
+    for event in schedule.events.iter().flat_map(|event| std::iter::repeat_n(event, readers(event))) {
         let starts: Vec<_> = match schedule.window {
             Some((size, every)) => (event.seconds - size + 1..=event.seconds)
                 .filter(|start| start % every == 0)

@@ -93,9 +93,12 @@ impl Service for Settings {
             (Some(_), None) => {
                 return Err(Problem::new("", "`field` must be set, to say what is looked up in the list"));
             }
-            (None, None) if job.has_where => None,
+            (None, None) if job.narrows => None,
             (None, _) => {
-                return Err(Problem::new("", "set `allow`, `deny` or `dedup` with `field`, or else `where` alone"));
+                return Err(Problem::new(
+                    "",
+                    "set `allow`, `deny` or `dedup` with `field`, or else `where` or `select` alone",
+                ));
             }
         };
         Ok(Work::Pass {

@@ -47,7 +47,8 @@ impl<'a> About<'a> {
             live: false,
             partial: false,
             supplement: None,
-            thinning: 1, shard: 0,
+            thinning: 1,
+            shard: 0,
         }
     }
 }
@@ -88,7 +89,9 @@ impl ResultWriter {
         key.extend_from_slice(&json[shared_from..]);
         if group.is_overflow() {
             key.extend(br#","overflow":true"#);
-if *shard > 0 { let _ = write!(key, r#","shard":{shard}"#); }
+            if *shard > 0 {
+                let _ = write!(key, r#","shard":{shard}"#);
+            }
         }
         if let Some(number) = supplement {
             let _ = write!(key, r#","supplement":{number}"#);

@@ -160,13 +160,17 @@ impl<'a> Merges<'a> {
         let readers: Vec<_> = caused.iter().map(|folded| folded.job).collect();
         self.take_in(self.reach.relay(), caused)?;
         for reader in readers {
-    if self.relay.folds[reader].is_full() { self.absorb_relayed(reader)?; }
-    if !self.reach.leads(reader, reader) { self.flow_if_free(reader)?; }
-}
-Ok(())
-}
+            if self.relay.folds[reader].is_full() {
+                self.absorb_relayed(reader)?;
+            }
+            if !self.reach.leads(reader, reader) {
+                self.flow_if_free(reader)?;
+            }
+        }
+        Ok(())
+    }
 
-fn write(&mut self, job: usize, outbox: &mut Outbox) -> Result<(), Error> {
+    fn write(&mut self, job: usize, outbox: &mut Outbox) -> Result<(), Error> {
         let mut public = outbox.iter().filter(|message| message.topic != Topic::Exchange);
         public.try_for_each(|message| self.sink.write(&self.jobs[job], &message)).map_err(Error::Output)?;
         drop(public);

@@ -55,13 +55,14 @@ impl Pipeline {
 
     pub fn new(jobs: &[Arc<Job>], threads: usize, medium: Medium) -> Self {
         let folds = jobs.iter().map(|job| Fold::new(job, threads, medium)).collect();
-let history = |job: &Job| (medium == Medium::Pipes && job.conduct.is_some()).then(Progress::default);
-let histories = jobs.iter().map(|job| job.sources.iter().map(|_| history(job)).collect()).collect();
+        let history = |job: &Job| (medium == Medium::Pipes && job.conduct.is_some()).then(Progress::default);
+        let histories = jobs.iter().map(|job| job.sources.iter().map(|_| history(job)).collect()).collect();
         Self {
             jobs: jobs.to_vec(),
             folds,
             layouts: jobs.iter().map(|job| vec![None; job.sources.len()]).collect(),
-            relayed: 0, histories,
+            relayed: 0,
+            histories,
         }
     }
 
@@ -76,13 +77,21 @@ let histories = jobs.iter().map(|job| job.sources.iter().map(|_| history(job)).c
         if self.layouts[job][source].replace(feed) != Some(feed) {
             fold.read_as(source, Some(&block.map_or(Layout::Json, Block::layout)));
         }
-        let (mut outbox, mut times) = (Outbox::default(), Times(Progress::new(now), self.histories[job][source].as_mut()));
+        let (mut outbox, mut times) =
+            (Outbox::default(), Times(Progress::new(now), self.histories[job][source].as_mut()));
         push(fold, &mut outbox, &mut times);
-let Times(mut progress, history) = times;
-let newest = history.and_then(|history| history.newest(now));
+        let Times(mut progress, history) = times;
+        let newest = history.and_then(|history| history.newest(now));
         fold.ship(1, &mut outbox, |_, _| ());
         progress.promised = fold.promised.take();
-        Folded { job, outbox, time: progress.reckon(now), newest, promised: progress.promised, stalled: fold.stalled.take() }
+        Folded {
+            job,
+            outbox,
+            time: progress.reckon(now),
+            newest,
+            promised: progress.promised,
+            stalled: fold.stalled.take(),
+        }
     }
 
     pub fn process(&mut self, block: &Block, readers: &[Reader]) -> Vec<Folded> {

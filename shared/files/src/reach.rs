@@ -93,7 +93,9 @@ impl<'a> Reach<'a> {
             .clamp(time::VALID.start, time::VALID.end)
     }
 
-    pub fn newest(&self, job: usize) -> Time { self.lanes[job].iter().flatten().filter_map(|lane| lane.newest).max().unwrap_or(Time::MIN) }
+    pub fn newest(&self, job: usize) -> Time {
+        self.lanes[job].iter().flatten().filter_map(|lane| lane.newest).max().unwrap_or(Time::MIN)
+    }
 
     pub fn promised(&self, job: usize) -> Option<Time> {
         self.lanes[job].iter().flatten().filter(|lane| lane.time < Time::MAX).map(|lane| lane.promised).min()?

@@ -41,10 +41,13 @@ pub fn compile(name: &str, settings: &Map<String, Json>, context: &Context<'_>) 
     let declared = input::declared(&common)?;
 
     let mut builder = Builder::default();
-    builder.has_where = common.condition.is_some() || declared.iter().any(|(_, input)| input.condition.is_some());
+    builder.narrows = common.condition.is_some()
+        || !common.select.is_empty()
+        || declared.iter().any(|(_, input)| input.condition.is_some());
     builder.inputs = common.inputs.iter().map(|(name, input)| input::named(name, input)).collect();
     builder.weighing = refusals::weighing(&common)?.map(|(weighing, _)| weighing);
-    builder.clock = declared.first().map(|(_, input)| input.clock());
+    let mut clocks = declared.iter().map(|(_, input)| input.clock());
+    builder.clock = clocks.next().filter(|first| clocks.all(|other| other.reads_like(first)));
     let work = (service.build)(&own, &mut builder)?;
     if !builder.inputs.is_empty() {
         return Err(Problem::new("inputs", format!("`{}` reads one `input`", service.name)));
@@ -171,14 +174,9 @@ fn groups(common: &Common, builder: &mut Builder) -> Result<Vec<(String, Expr)>,
     Ok(groups)
 }
 
-/// The slots of `op`, `before` and `after`: at the top, and inside `payload`.
-fn change_slots(builder: &mut Builder) -> Option<[[usize; 3]; 2]> {
-    let mut slot = |steps: &[&str]| {
-        builder.fields.slot(weirstat_record::Path(steps.iter().map(|name| Step::Key((*name).to_owned())).collect()))
-    };
-    let parts = ["op", "before", "after"];
-    (builder.weighing == Some(Weighing::Retraction))
-        .then(|| [parts.map(|part| slot(&[part])), parts.map(|part| slot(&["payload", part]))])
+fn change_slots(builder: &mut Builder) -> Option<[usize; 4]> {
+    let slot = |name: &str| builder.fields.slot(weirstat_record::Path(vec![Step::Key(name.to_owned())]));
+    (builder.weighing == Some(Weighing::Retraction)).then(|| ["op", "before", "after", "payload"].map(slot))
 }
 
 fn output(name: &str) -> Result<Option<String>, Problem> {

@@ -17,8 +17,8 @@ pub struct Job {
     pub groups: Vec<(String, Expr)>,
     /// Fields that it is enough for one input to have.
     pub required_somewhere: Vec<usize>,
-    /// With `changes`: the slots of `op`, `before` and `after`, at the top and inside `payload`.
-    pub change_slots: Option<[[usize; 3]; 2]>,
+    /// With `changes`: the slots of `op`, `before`, `after` and `payload`.
+    pub change_slots: Option<[usize; 4]>,
     /// Windows of time whose synopses the engine merges. Any other kind is part of `work`.
     pub windows: Windows,
     pub window_description: String,

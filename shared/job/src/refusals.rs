@@ -58,7 +58,11 @@ pub fn refuse_misplaced(common: &Common, job: &Job, is_windowed: bool) -> Result
         (
             "group_by",
             !job.groups.is_empty() && !keeps_synopses && conduct.is_none_or(|conduct| !conduct.grouped),
-            no_results,
+            if conduct.is_some_and(|conduct| conduct.keyed) {
+                "this service tells records apart by their key"
+            } else {
+                no_results
+            },
         ),
         ("having", common.having.is_some() && !results, no_results),
         ("emit", common.emit.is_some() && !results, no_results),

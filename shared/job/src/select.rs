@@ -36,6 +36,7 @@ impl Select {
 
     /// Also tells `builder` which fields of the inputs that is, so that a misspelt one is noticed.
     fn of_output(&mut self, sql: &Sql, conduct: &Conduct, builder: &mut Builder) -> Result<Expr, String> {
+        builder.check_clock(&sql.0)?;
         let expr = Expr::compile(&sql.0, &mut self.fields)?;
         if let Some(why) = self.fields.paths().iter().find_map(|path| unknown_step(&conduct.shape, path, true)) {
             return Err(why);

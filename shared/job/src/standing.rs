@@ -70,12 +70,25 @@ pub(crate) fn result_shape<'a>(window: &Json, answer: &Json, groups: impl Iterat
 /// What is wrong with a path into an output, which may lead to a `whole` object or must lead to a figure.
 pub(crate) fn unknown_step(mut shape: &Json, path: &Path, whole: bool) -> Option<String> {
     for step in &path.0 {
+        match (shape.as_array(), step) {
+            (Some(_), Step::Key(key)) => {
+                return Some(format!("`{path}` leads through a list; put an index, such as `[0]`, before `.{key}`"));
+            }
+            (Some(entries), Step::Index(_)) => {
+                shape = entries.first()?;
+                continue;
+            }
+            _ => {}
+        }
         let (Some(object), Step::Key(key)) = (shape.as_object().filter(|object| !whole || !object.is_empty()), step)
         else {
             return None;
         };
         match object.get(key) {
             Some(inner) => shape = inner,
+            None if object.get("result").is_some_and(|answer| answer.get(key).is_some()) => {
+                return Some(format!("unknown field of the output `{key}`; did you mean `result.{key}`?"));
+            }
             None => return Some(Problem::unknown("field of the output", key, object.keys().map(String::as_str))),
         }
     }

@@ -41,7 +41,7 @@ fn reached_from<'a>(from: &'a Job, jobs: &'a [Job]) -> Vec<&'a Job> {
 
 /// Whether there is a way from one job to another, in one step or more.
 fn leads_to(from: &Job, to: &Job, jobs: &[Job]) -> bool {
- reached_from(from, jobs).iter().any(|job| job.feeds(to))
+    reached_from(from, jobs).iter().any(|job| job.feeds(to))
 }
 
 /// A cycle begins at the job with `max_passes`.
@@ -59,7 +59,9 @@ pub fn in_feeding_order(mut waiting: Vec<Job>) -> Result<Vec<Job>, Problem> {
             return Err(refuse(job, &format!("`{name}` leads back to this job, which only its output may")));
         }
     }
-    let pairs = waiting.iter().flat_map(|from| reached_from(from, &waiting).into_iter().map(|to| (from.name.clone(), to.name.clone())));
+    let pairs = waiting
+        .iter()
+        .flat_map(|from| reached_from(from, &waiting).into_iter().map(|to| (from.name.clone(), to.name.clone())));
     let (pairs, mut ordered) = (pairs.collect::<BTreeSet<_>>(), Vec::new());
     let reaches = |from: &String, to: &String| pairs.contains(&(from.clone(), to.clone()));
     while let Some(first) =
@@ -68,8 +70,9 @@ pub fn in_feeding_order(mut waiting: Vec<Job>) -> Result<Vec<Job>, Problem> {
         let is_free = |job: &Job| {
             let mut feeders = waiting.iter().filter(|other| other.feeds(job));
             // What reads from a cycle comes after all of it, some of which may be in its place already.
-let awaits = |other: &Job| reaches(&other.name, &job.name) && !reaches(&job.name, &other.name);
-feeders.all(|feeder| job.max_passes.is_some() && leads_to(job, feeder, &waiting)) && !waiting.iter().any(awaits)
+            let awaits = |other: &Job| reaches(&other.name, &job.name) && !reaches(&job.name, &other.name);
+            feeders.all(|feeder| job.max_passes.is_some() && leads_to(job, feeder, &waiting))
+                && !waiting.iter().any(awaits)
         };
         let why = "its input depends on its own output; set `max_passes` on one job of the cycle";
         let next = waiting.iter().position(is_free).ok_or_else(|| refuse(first, why))?;

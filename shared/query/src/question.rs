@@ -80,7 +80,8 @@ fn time(text: &str, zone: TimeZone) -> Result<Time, String> {
     let parse = |text: &str| parser.parse(Value::Text(text), row.record().arena);
     // The `+` of an offset arrives as a space unless it was escaped.
     let with_plus = || text.rsplit_once(' ').and_then(|(clock, offset)| parse(&format!("{clock}+{offset}")).ok());
-    parse(text).or_else(|why| with_plus().ok_or_else(|| why.detail().to_owned()))
+    let refusal = || format!("{} is not a time such as 2026-01-31 or 2026-01-31T10:00:00Z", Value::Text(text).quoted());
+    parse(text).ok().or_else(with_plus).ok_or_else(refusal)
 }
 
 fn quantiles(list: &str) -> Result<Option<Vec<f64>>, Fault> {

@@ -46,5 +46,26 @@ pub fn tree(fields: &Fields) -> Vec<Want> {
         }
         wants[node].slot = Some(slot);
     }
+    for path in fields.paths() {
+        add_flat_names(&mut wants, &path.0);
+    }
     wants
+}
+
+/// Lets `a.b` also find a member named "a.b", as it does a CSV column.
+fn add_flat_names(wants: &mut [Want], steps: &[Step]) {
+    let down = |node: usize, step: &Step| wants[node].child(|known| known == step);
+    let (mut nodes, mut leaf) = (Vec::new(), ROOT);
+    for step in steps {
+        nodes.push(leaf);
+        leaf = down(leaf, step);
+    }
+    let mut name = String::new();
+    for (step, node) in steps.iter().zip(nodes).rev() {
+        let Step::Key(key) = step else { return };
+        name = if name.is_empty() { key.clone() } else { format!("{key}.{name}") };
+        if wants[node].key(&name) == NOTHING {
+            wants[node].children.push((Step::Key(name.clone()), leaf));
+        }
+    }
 }

@@ -19,6 +19,13 @@ pub struct Term {
     paths: Vec<(Path, Option<usize>)>,
 }
 
+pub(crate) fn calls(source: &str, function: &str) -> bool {
+    let spelt = weirstat_expr::canonical(source);
+    let is_call = |before: &str| !before.ends_with(|c: char| c.is_alphanumeric() || c == '_');
+    let mut unquoted = spelt.split('\'').step_by(2);
+    unquoted.any(|sql| sql.match_indices(&format!("{function}(")).any(|(at, _)| is_call(&sql[..at])))
+}
+
 impl Term {
     pub fn new(source: &str, members: &[&str]) -> Result<Self, String> {
         let mut fields = Fields::default();
@@ -52,10 +59,7 @@ impl Term {
     }
 
     pub fn calls(&self, function: &str) -> bool {
-        let spelt = weirstat_expr::canonical(&self.source);
-        let is_call = |before: &str| !before.ends_with(|c: char| c.is_alphanumeric() || c == '_');
-        let mut unquoted = spelt.split('\'').step_by(2);
-        unquoted.any(|sql| sql.match_indices(&format!("{function}(")).any(|(at, _)| is_call(&sql[..at])))
+        calls(&self.source, function)
     }
 
     /// The slot in the job's records of one of its own slots.
@@ -186,6 +190,7 @@ impl Across {
         if let Some(function) = ["kafka_key", "kafka_header"].into_iter().find(|function| term.calls(function)) {
             return Err(format!("{function}() cannot be compared with another record; use it in `key` or `where`"));
         }
+        job.check_clock(&term.source)?;
         let read = |(slot, (_, member)): (usize, &(Path, Option<usize>))| match (&mut *captures, *member) {
             ([shared], _) => (*member, shared.add(term.field(slot, job))),
             (own, member) => {

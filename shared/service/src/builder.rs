@@ -24,15 +24,28 @@ pub struct Builder {
     /// Those of them that it is enough for one input to have.
     pub required_somewhere: Vec<usize>,
     pub weighing: Option<Weighing>,
-    /// How the first input spells times, for records that a service makes up of several.
+    /// How the inputs spell times, if they agree, for records that a service makes up of several.
     pub clock: Option<time::Parser>,
     /// If the service does not [take](Self::take_inputs) these, the job is refused.
     pub inputs: Vec<NamedInput>,
-    pub has_where: bool,
+    /// Whether the job has `where` or `select`.
+    pub narrows: bool,
     current_input: Option<usize>,
 }
 
 impl Builder {
+    /// For an expression over records of several inputs, in which a time no longer says whose it is.
+    pub fn check_clock(&self, source: &str) -> Result<(), String> {
+        if self.clock.is_none() && crate::across::calls(source, "epoch") {
+            return Err(
+                "epoch() is ambiguous here, as the inputs differ in `time_zone`, `time_unit` or `time_format`; \
+                use `within`, or work it out in a `filter` job before this one"
+                    .to_owned(),
+            );
+        }
+        Ok(())
+    }
+
     /// Compiles settings that apply to one input alone.
     pub fn for_input<T>(&mut self, input: usize, compile: impl FnOnce(&mut Self) -> T) -> T {
         self.current_input = Some(input);

@@ -104,3 +104,20 @@ fn joins_that_make_no_sense_are_refused() {
     }
     assert_refused("service: join, key: k, input: {topic: a}", "from 2 to 16 `inputs`");
 }
+
+#[test]
+fn select_reads_a_field_as_its_input_does() {
+    let inputs = "a: {topic: a, key: k, null_values: [NA]}, b: {topic: b, key: k, null_values: [NA]}";
+    let job = format!("service: join, inputs: {{{inputs}}}, select: {{dotted: a.p.q, blank: b.v}}");
+    let ran = run(&job, &[("a.csv", "k,p.q\n1,x\n"), ("b.jsonl", r#"{"k":1,"v":"NA"}"#)]);
+    assert_eq!(ran.outputs(), [json!({ "dotted": "x", "blank": null })]);
+}
+
+#[test]
+fn epoch_is_refused_where_the_inputs_read_times_differently() {
+    let inputs = "inputs: {a: {topic: a, key: k, time: t}, b: {topic: b, key: k, time: t, time_zone: Asia/Tokyo}}";
+    for uses in ["match: epoch(a.t) < epoch(b.t)", "select: {at: epoch(b.t)}"] {
+        let refusal = crate::support::try_job(&format!("service: join, within: 1m, {inputs}, {uses}")).err();
+        assert!(refusal.is_some_and(|why| why.contains("epoch() is ambiguous")), "{uses}");
+    }
+}

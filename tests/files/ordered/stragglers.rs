@@ -179,7 +179,8 @@ fn dedup_with_twenty_times_too_many_keys_forgets_sooner_says_so_and_recovers() {
     let mut passes = |id: u64, time: Time| {
         let item = [&[1][..], &seeded(id).random::<[u8; 16]>()].concat();
         output.dropped = 0;
-        let verdict = sequence.step(&mut memo, &item, &Step { time, input: 0, record: "", room: ROOM / 64 }, &mut output);
+        let verdict =
+            sequence.step(&mut memo, &item, &Step { time, input: 0, record: "", room: ROOM / 64 }, &mut output);
         assert!(sequence.outlook(&memo).2 < ROOM / 64 + 200);
         (verdict == Some(Verdict::Used), output.dropped)
     };

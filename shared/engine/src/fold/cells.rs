@@ -56,7 +56,7 @@ impl Cells {
             let partial = Partial { pane, group: Group::of(first, rest), cell: Cell::new(summary.empty()) };
             self.bytes += partial.cell.bytes(&partial.group, summary);
             partials.push(partial);
-self.panes = Some(self.panes.map_or((pane, pane), |(first, last)| (first.min(pane), last.max(pane))));
+            self.panes = Some(self.panes.map_or((pane, pane), |(first, last)| (first.min(pane), last.max(pane))));
             self.index.insert_unique(hash, (hash, partials.len() - 1), |(hash, _)| *hash).get().1
         });
         let cell = &mut partials[at].cell;
@@ -67,7 +67,9 @@ self.panes = Some(self.panes.map_or((pane, pane), |(first, last)| (first.min(pan
     }
 
     /// About how many groups it has.
-pub fn per_pane(&self) -> usize { self.panes.map_or(0, |(first, last)| self.partials.len() / (last.abs_diff(first) as usize + 1)) }
+    pub fn per_pane(&self) -> usize {
+        self.panes.map_or(0, |(first, last)| self.partials.len() / (last.abs_diff(first) as usize + 1))
+    }
 
     /// For a record that has updated one cell twice.
     pub fn count_once(&mut self, cell: usize) {

@@ -6,6 +6,12 @@ use weirstat_record::{Reason, Reject, Value};
 use super::{Fold, Incoming, event_of};
 use crate::Outcome;
 
+fn not_a_change() -> Reject {
+    Reason::Malformed.because(
+        "it has no `op`, so it is not a Debezium change event; `changes` needs them as they are, not flattened",
+    )
+}
+
 fn no_old_row() -> Reject {
     Reason::BadValue
         .because("`before` lacks the old row, so that cannot be taken back; in PostgreSQL, set REPLICA IDENTITY FULL")
@@ -28,13 +34,22 @@ impl Fold {
         seen: &mut Option<Time>,
     ) -> Result<Outcome, Reject> {
         let (job, input) = (&*self.job, &self.job.inputs[index]);
-        let (change, change_time) = self.readers[index].read(job, input, bytes, incoming)?;
-        let slots = job.change_slots.iter().flatten().find(|[op, ..]| change.get(*op) != Value::Null);
-        let not_a_change =
-            "it has no `op`, so it is not a Debezium change event; `changes` needs them as they are, not flattened";
-        let [op, before, after] =
-            slots.ok_or_else(|| Reason::Malformed.because(not_a_change))?.map(|slot| change.get(slot));
+        // This is how a dump of the topic shows the tombstone that follows a delete.
+        if bytes.trim_ascii() == b"null" {
+            return Ok(Outcome::Tombstone);
+        }
+        let [op, before, after, payload] = job.change_slots.expect("the job reads changes");
+        let (mut change, mut change_time) = self.readers[index].read(job, input, bytes, incoming)?;
+        match (change.get(op), change.get(payload)) {
+            (Value::Null, Value::Json(event)) => {
+                (change, change_time) = self.payload_readers[index].read(job, input, event.as_bytes(), incoming)?
+            }
+            (Value::Null, Value::Null) if change.has(payload) => return Ok(Outcome::Tombstone),
+            _ => {}
+        }
+        let [op, before, after] = [op, before, after].map(|slot| change.get(slot));
         let images = match (op, before, after) {
+            (Value::Null, ..) => return Err(not_a_change()),
             (Value::Text("c" | "r"), _, Value::Json(after)) => [None, Some(after)],
             (Value::Text("u"), Value::Json(before), Value::Json(after)) => [Some(before), Some(after)],
             (Value::Text("d"), Value::Json(before), _) => [Some(before), None],

@@ -31,6 +31,8 @@ use revisions::Revisions;
 const MIN_BUDGET: usize = 1 << 20;
 /// Only so much of each partial may be in borrowed memory, as a commit makes copies of the large ones.
 const SMALL_CELL: usize = 512;
+/// A fold with no more groups than this gains nothing by borrowing.
+const FEW_GROUPS: usize = 1000;
 /// Records gain nothing by gathering, as synopses do.
 const MAX_PACKED: usize = 8 << 20;
 
@@ -60,6 +62,8 @@ pub struct Fold {
     readers: Vec<Reader>,
     /// With `changes`, for the rows inside the records.
     row_readers: Vec<Reader>,
+    /// With `changes`, for the events inside Kafka Connect's envelope.
+    payload_readers: Vec<Reader>,
     cells: Cells,
     revisions: Revisions,
     pass: Option<Pass>,
@@ -105,6 +109,7 @@ impl Fold {
         Self {
             readers: job.inputs.iter().map(|input| Reader::new(job, input)).collect(),
             row_readers: job.inputs.iter().filter(|_| has_inner_json).map(json_reader).collect(),
+            payload_readers: job.inputs.iter().filter(|_| job.change_slots.is_some()).map(json_reader).collect(),
             cells: Cells::default(),
             revisions: Revisions::default(),
             pass: Pass::new(job, medium),
@@ -232,10 +237,18 @@ impl Fold {
         let outcome = match outcome {
             Err(why) if why.reason() == Reason::Unavailable => return self.stalled = Some(why.detail().to_owned()),
             // A file's reader has cut it short already, and the file still has it.
-Err(why) if self.medium == Medium::Files && incoming.value.is_some_and(|bytes| bytes.len() > MAX_RECORD_BYTES) => {
-    reject(&self.job, &why, &Incoming { value: incoming.value.map(|bytes| &bytes[..1 << 20]), ..*incoming }, outbox)
-}
-outcome => outcome.unwrap_or_else(|why| reject(&self.job, &why, incoming, outbox)),
+            Err(why)
+                if self.medium == Medium::Files
+                    && incoming.value.is_some_and(|bytes| bytes.len() > MAX_RECORD_BYTES) =>
+            {
+                reject(
+                    &self.job,
+                    &why,
+                    &Incoming { value: incoming.value.map(|bytes| &bytes[..1 << 20]), ..*incoming },
+                    outbox,
+                )
+            }
+            outcome => outcome.unwrap_or_else(|why| reject(&self.job, &why, incoming, outbox)),
         };
         outbox.tally.outcomes[outcome as usize] += 1;
         match Revision::of(incoming.envelope).filter(|revision| revision.number > 1) {
@@ -249,7 +262,8 @@ outcome => outcome.unwrap_or_else(|why| reject(&self.job, &why, incoming, outbox
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.bytes() > self.budget && self.bytes() > self.budget + self.borrowed.min(self.cells.per_pane() * SMALL_CELL)
+        let wanted = || self.cells.per_pane().saturating_sub(FEW_GROUPS) * SMALL_CELL;
+        self.bytes() > self.budget && self.bytes() > self.budget + self.borrowed.min(wanted())
     }
 
     /// A cluster that is slow or throttled may never take a full fold within a transaction's timeout.
@@ -288,8 +302,8 @@ outcome => outcome.unwrap_or_else(|why| reject(&self.job, &why, incoming, outbox
 
     /// Takes note of the fields that another fold of the same job has seen.
     pub fn pool_sightings(&mut self, other: &Self) {
-        let (own, others) =
-            (self.readers.iter_mut().chain(&mut self.row_readers), other.readers.iter().chain(&other.row_readers));
+        let own = self.readers.iter_mut().chain(&mut self.row_readers).chain(&mut self.payload_readers);
+        let others = other.readers.iter().chain(&other.row_readers).chain(&other.payload_readers);
         own.zip(others).for_each(|(reader, other)| reader.sightings.pool(&other.sightings));
     }
 
@@ -297,13 +311,14 @@ outcome => outcome.unwrap_or_else(|why| reject(&self.job, &why, incoming, outbox
     pub fn missing_fields(&self) -> Vec<(String, String)> {
         let job = &self.job;
         let of_input = |(index, input): (usize, &weirstat_job::Input)| {
-            let outer = self.readers[index].sightings.missing(job, input);
-            let Some(rows) = self.row_readers.get(index).filter(|_| input.changes.is_some()) else { return outer };
-            rows.sightings
-                .missing(job, input)
-                .into_iter()
-                .filter(|(field, _)| outer.iter().any(|(other, _)| other == field))
-                .collect()
+            if input.changes.is_none() {
+                return self.readers[index].sightings.missing(job, input, |_| false);
+            }
+            // Only the time may be a field of the event and not of its rows.
+            let is_time = |slot| input.time.as_ref().is_some_and(|time| time.required().contains(&slot));
+            let is_in_event =
+                |slot| [&self.readers, &self.payload_readers].iter().any(|it| it[index].sightings.has_seen(slot));
+            self.row_readers[index].sightings.missing(job, input, |slot| is_time(slot) && is_in_event(slot))
         };
         let missing: Vec<Vec<_>> = job.inputs.iter().enumerate().map(of_input).collect();
         let is_elsewhere = |field: &String| {

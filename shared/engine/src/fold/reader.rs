@@ -141,7 +141,11 @@ impl Sightings {
         other.names.iter().for_each(|name| self.list(name));
     }
 
-    pub fn missing(&self, job: &Job, input: &Input) -> Vec<(String, String)> {
+    pub fn has_seen(&self, slot: usize) -> bool {
+        !self.unseen.contains(&slot)
+    }
+
+    pub fn missing(&self, job: &Job, input: &Input, is_excused: impl Fn(usize) -> bool) -> Vec<(String, String)> {
         let describe = |&slot: &usize| {
             let (field, topic) = (job.fields.paths()[slot].to_string(), &job.sources[input.source].topic);
             let suggestion = weirstat_expr::did_you_mean(&field, self.names.iter().map(String::as_str));
@@ -150,6 +154,6 @@ impl Sightings {
             let message = format!("no record of `{topic}` has a field `{field}`{close} The records have: {listed}");
             (field, message)
         };
-        self.unseen.iter().filter(|_| self.records > 0).map(describe).collect()
+        self.unseen.iter().filter(|slot| self.records > 0 && !is_excused(**slot)).map(describe).collect()
     }
 }

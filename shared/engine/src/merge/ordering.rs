@@ -45,7 +45,9 @@ impl Merge {
             Medium::Files => (Time::MIN, Time::MIN, self.released.rank),
             _ if horizon.is_loading || self.job.order() == Some(Order::ByKey) => (Time::MIN, Time::MIN, Time::MIN),
             // A record from the future would take every deadline before it along.
-_ if shard.is_draining() => (horizon.newest.max(self.publisher.writer.now), horizon.flow.max(horizon.newest), horizon.settled),
+            _ if shard.is_draining() => {
+                (horizon.newest.max(self.publisher.writer.now), horizon.flow.max(horizon.newest), horizon.settled)
+            }
             _ if is_bursting || self.job.order() == Some(Order::Arrival) => (Time::MAX, horizon.flow, horizon.settled),
             _ if is_crowded => (horizon.flow.max(horizon.safe.min(horizon.newest)), horizon.flow, horizon.settled),
             _ => (horizon.flow, horizon.flow, horizon.settled),
@@ -72,8 +74,8 @@ _ if shard.is_draining() => (horizon.newest.max(self.publisher.writer.now), hori
 
     /// False if there is more.
     pub(super) fn let_flow(&mut self, place: usize, outbox: &mut Outbox) -> bool {
-// A shard that has only just been restored has not looked at its clock.
-self.reckon(place);
+        // A shard that has only just been restored has not looked at its clock.
+        self.reckon(place);
         while !outbox.is_full() && !self.shards[place].is_journal_full() {
             self.shards[place].is_relieving =
                 !self.has_room() && (self.shards[place].is_relieving || self.is_crowded());
@@ -83,7 +85,8 @@ self.reckon(place);
             let mut audience = Audience {
                 voice: &mut self.voice,
                 writer: &mut self.publisher.writer,
-                shard: shard.index, bookmark: &shard.bookmark,
+                shard: shard.index,
+                bookmark: &shard.bookmark,
                 outbox,
             };
             let did = match sequencer.flow(&flow, STEPS_AT_ONCE, Some(&mut audience)) {
@@ -95,7 +98,7 @@ self.reckon(place);
                     .map(|count| (None, count)),
             };
             // Its records have had their outcomes, which are counted with the next commit.
-shard.spoke |= did.is_some_and(|(_, count)| count > 0);
+            shard.spoke |= did.is_some_and(|(_, count)| count > 0);
             let Some((flow, count)) = did else {
                 shard.emitting = None;
                 return true;

@@ -221,8 +221,9 @@ impl State {
             self.open.remove(&window);
             self.ready.insert(window);
         } else {
-// In a snapshot it may have no cells left that would open it.
-self.open.insert(window); }
+            // In a snapshot it may have no cells left that would open it.
+            self.open.insert(window);
+        }
     }
 
     /// The group as the state already holds it. A key is counted once, so its windows must share it after a restore too.

@@ -121,13 +121,11 @@ impl Clock {
         let passed = passed_by_source.min().unwrap_or(Time::MIN).saturating_sub(job.lateness).max(promised);
         self.is_silent = !is_held && flowing.is_none();
         self.hold(reading, uptime);
-        while self.recent.pop_front_if(|(_, since)| uptime - *since > job.lateness.min(MAX_DELAY)).is_some() {}
-        let flow = self
-            .recent
-            .front()
-            .map_or(reading, |(lowest, _)| *lowest)
-            .min(reading.saturating_sub(job.lateness))
-            .max(promised);
+        let delay = job.lateness.min(MAX_DELAY);
+        while self.recent.pop_front_if(|(_, since)| uptime - *since > delay).is_some() {}
+        // The lateness that has not been waited for by the clock is still owed in event time.
+        let waited = self.recent.front().map_or(reading, |(lowest, _)| *lowest).saturating_sub(job.lateness - delay);
+        let flow = waited.min(reading.saturating_sub(job.lateness)).max(promised);
         let has_given_up = self.is_silent && silence >= keep && job.order() != Some(Order::Loose);
         self.horizon = Horizon { flow, safe, settled: if has_given_up { flow } else { passed }, newest, is_loading };
     }

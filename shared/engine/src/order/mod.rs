@@ -292,7 +292,11 @@ impl Sequencer {
                     let (voice, writer) =
                         (&mut Voice::new(&self.job, Medium::Kafka), &mut ResultWriter::new(&self.job, 0));
                     let reports = (0..count).map_while(|_| {
-                        self.report(1, false, &mut Audience { voice, writer, shard: 0, bookmark, outbox: &mut Outbox::default() })
+                        self.report(
+                            1,
+                            false,
+                            &mut Audience { voice, writer, shard: 0, bookmark, outbox: &mut Outbox::default() },
+                        )
                     });
                     Some(reports.sum())
                 }

@@ -42,7 +42,9 @@ pub struct Voice {
 
 impl Voice {
     pub fn new(job: &Arc<Job>, medium: Medium) -> Self {
-        let (judge, reader) = (Judge::new(&job.standing), json::Reader::new(&job.select.fields, &[]));
+        let mut nulls = job.inputs[0].null_values.clone();
+        nulls.retain(|null| job.inputs.iter().all(|input| input.null_values.contains(null)));
+        let (judge, reader) = (Judge::new(&job.standing), json::Reader::new(&job.select.fields, &nulls));
         let (selected, message_key, has_warned, shown) = Default::default();
         Self { job: Arc::clone(job), medium, judge, reader, selected, message_key, has_warned, shown }
     }
@@ -113,7 +115,7 @@ impl Audience<'_> {
             return;
         }
         // A file's end lets all time pass, but no job takes a time further ahead than this.
-let latest = self.writer.now + HOUR;
+        let latest = self.writer.now + HOUR;
         for (emitted, json) in output.iter() {
             match *emitted {
                 Emitted::Record(time) => self.emit(json, time.min(latest), key, standing.live, cause),
@@ -127,7 +129,14 @@ let latest = self.writer.now + HOUR;
                     // A file with no times gives every record the time 0.
                     let time = Some(time.min(latest)).filter(|time| *time != 0 || self.voice.job.needs_time());
                     let partial = standing.cut || follows_gap(self.bookmark, time);
-                    let about = About { closed, events, live: standing.live, partial, shard: self.shard, ..About::new(window, time, key) };
+                    let about = About {
+                        closed,
+                        events,
+                        live: standing.live,
+                        partial,
+                        shard: self.shard,
+                        ..About::new(window, time, key)
+                    };
                     self.writer.write(&about, |answer| answer.extend_from_slice(json), self.outbox);
                     self.voice.show(key, events, json, self.writer.now);
                 }
@@ -170,7 +179,8 @@ let latest = self.writer.now + HOUR;
             events: standing.events,
             live: standing.live,
             partial,
-            shard: self.shard, ..About::new("null", None, key)
+            shard: self.shard,
+            ..About::new("null", None, key)
         };
         let shown = self.writer.write(&about, |json| json.extend_from_slice(answer), self.outbox);
         if standing.shown && !shown {

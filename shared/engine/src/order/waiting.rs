@@ -7,7 +7,6 @@ use std::ops::Range;
 
 use serde_bytes::Bytes;
 
-
 use crate::stored::order::Place;
 use crate::stored::{UNDECODABLE, Unreadable};
 
@@ -99,7 +98,7 @@ impl Waiting {
         let (first, mut taken) = (self.first()?, Vec::with_capacity(length + length / 8));
         while let Some(Reverse(run)) = self.runs.peek().filter(|_| taken.len() < length) {
             taken.extend_from_slice(&run.bytes[run.start..run.packed.1]);
-            
+
             self.pop();
         }
         Some((first, taken))

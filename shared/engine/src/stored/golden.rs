@@ -107,7 +107,8 @@ fn further_samples() -> Vec<Vec<u8>> {
 #[test]
 fn version_1_is_written_as_it_was_released() {
     let hex = |bytes: &Vec<u8>| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>() + "\n";
-assert_eq!([samples(), further_samples()].concat().iter().map(hex).collect::<String>(),
+    assert_eq!(
+        [samples(), further_samples()].concat().iter().map(hex).collect::<String>(),
         include_str!("version-1.hex")
     );
 }

@@ -22,6 +22,7 @@ const MAX_SCHEMA_BYTES: u64 = 16 << 20;
 #[serde(rename_all = "lowercase")]
 pub enum Format {
     Json,
+    #[serde(alias = "tsv")]
     Csv,
     Avro,
     Protobuf,

@@ -8,7 +8,8 @@ use weirstat_service::{AnySummary, Event, Nested, Reject, Summary, Time, Weighin
 
 /// How many half-lives past its landmark an event may be before the landmark moves.
 const MAX_GROWTH: f64 = 32.0;
-const MAX_DECAY: f64 = 1000.0;
+/// No one step shrinks a weight by more half-lives than this, so that a long-silent group keeps its average.
+const MAX_DECAY: f64 = 300.0;
 
 pub struct Decaying {
     pub summary: Box<dyn AnySummary>,

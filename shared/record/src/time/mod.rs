@@ -66,6 +66,10 @@ impl Parser {
         Self { unit, zone, pattern: None, minute: ([0; 17], Vec::new(), None) }
     }
 
+    pub fn reads_like(&self, other: &Self) -> bool {
+        (self.unit, &self.zone, &self.pattern) == (other.unit, &other.zone, &other.pattern)
+    }
+
     /// Reads times by a strftime pattern. The error says why that cannot give a time.
     pub fn with_pattern(self, pattern: &str) -> Result<Self, String> {
         spelled::check_pattern(pattern).map_err(|error| error.to_string())?;
