@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing, and runs the linters and the tests. The tests start their own Apache Kafka.
-# With WEIRSTAT_DATA set to a folder of the data sets that tests/real-data/check.py names, it runs those too.
+# With WEIRSTAT_DATA set to a folder of the data sets that the scripts in tests/real-data name, it runs those too.
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/lib/common.sh"
 source "$(dirname "$0")/lib/tools.sh"
@@ -29,6 +29,7 @@ cargo test --workspace --locked -- --test-threads 5
 export WEIRSTAT=${CARGO_TARGET_DIR:-$root/target}/debug/weirstat
 if [ -n "${WEIRSTAT_DATA:-}" ]; then
   python tests/real-data/check.py "$WEIRSTAT_DATA"
+  python tests/real-data/weather_join.py "$WEIRSTAT_DATA"
 fi
 pytest -q -p no:cacheprovider tests/examples tests/formats
 python tests/export/sketches.py

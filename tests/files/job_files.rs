@@ -50,7 +50,7 @@ fn a_fault_gets_its_line_its_setting_and_a_suggestion() {
         ("user", "user\n    having: estimate > 1", "did you mean `result.estimate`?"),
         (
             "distinct",
-            "heavy-hitters\n    having: result.items.count > 1",
+            "heavy-hitters\n    top: 3\n    having: result.items.count > 1",
             "put an index, such as `[0]`, before `.count`",
         ),
         ("time: time", "time: coalesce(a, b)", "jobs.yaml:4: a parenthesis is not closed"),
