@@ -106,7 +106,7 @@ fn a_job_that_reads_results_follows_their_revisions_and_tombstones() {
 #[test]
 fn a_cycle_ends_at_max_passes() {
     let site = Site::new(
-        "passes",
+        "round-and-round",
         2,
         "service: filter, where: n > 1, select: {n: n / 2}, input: {topic: $in}, output: $in, max_passes: 4",
     );

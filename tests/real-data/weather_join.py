@@ -37,7 +37,7 @@ def tally(rows: list[Json]) -> Counter[tuple[str, ...]]:
 def main() -> None:
     paths = {topic: Path(sys.argv[1]).resolve() / name for topic, name in FILES.items()}
     table = "read_csv(?, all_varchar = true)"
-    query = f"select flight, origin, time_hour from {table} join {table} using (origin, time_hour)"
+    query = f"select flight, origin, time_hour from {table} f join {table} w using (origin, time_hour)"
     exact = Counter(duckdb.execute(query, list(map(str, paths.values()))).fetchall())
     with tempfile.TemporaryDirectory() as scratch, broker(Path(scratch) / "kafka") as brokers:
         (Path(scratch) / "jobs.yaml").write_text(JOBS.format(brokers=brokers))
