@@ -56,6 +56,7 @@ TARGETS = (
     Target("ordered", Metric.CPU, 1 / 3, "flink-sql"),
     *(Target("services", Metric.CPU, limit, "count", case=name) for name, limit in TIMES_A_COUNT.items()),
     Target("start-up", Metric.MEDIAN, 20),
+    Target("questions", Metric.MEDIAN, 100),
     Target("live", Metric.P99, 250, case="latency"),
     Target("live", Metric.SLOWEST, 1000, case="window-delay"),
     Target("live", Metric.TRAFFIC, 10),

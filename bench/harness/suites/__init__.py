@@ -1,6 +1,6 @@
 """The suites, in the order in which they run."""
 
-from . import backfill, files, live, ordered, services, spam_filter
+from . import backfill, files, live, ordered, questions, services, spam_filter
 
 SUITES = {
     "kafka": backfill.kafka,
@@ -11,6 +11,7 @@ SUITES = {
     "ordered": ordered.compare,
     "services": services.on_files,
     "services-kafka": services.on_kafka,
+    "questions": questions.run,
     "live": live.run,
     "scaling": backfill.scaling,
 }
