@@ -7,6 +7,7 @@ source "$(dirname "$0")/lib/tools.sh"
 cd "$root"
 
 need_compiler
+has git || need_debian git
 has mvn || need_debian maven
 has javac || need_debian default-jdk-headless
 has shellcheck || need_debian shellcheck
