@@ -30,7 +30,7 @@ from range({records}) r(n)
 
 def run(bench: Bench) -> None:
     records, week = bench.options.records // 5, bench.scratch / "week.csv"
-    duckdb.sql(WEEK.format(records=records)).write_csv(str(week))
+    duckdb.execute(f"copy ({WEEK.format(records=records)}) to '{week}'")
     address, jobs = f"127.0.0.1:{free_port()}", bench.scratch / "questions.yaml"
     jobs.write_text(f"http: {{listen: '{address}'}}\n{(BENCH / 'jobs' / 'questions.yaml').read_text()}")
     with Process([bench.weirstat, "run", jobs, "--input", week, "--serve"]) as server:
