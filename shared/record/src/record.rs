@@ -64,6 +64,13 @@ impl Slot {
         Self { kind, start: start as u32, end: end as u32 }
     }
 
+    /// For a token of JSON, which it takes without its quotes.
+    #[inline(always)]
+    pub fn of_token(kind: Kind, start: usize, end: usize) -> Self {
+        let quotes = usize::from(matches!(kind, Kind::Text | Kind::Escaped));
+        Self::new(kind, start + quotes, end - quotes)
+    }
+
     #[inline]
     pub fn holding(kind: Kind, bits: u64) -> Self {
         Self { kind, start: bits as u32, end: (bits >> 32) as u32 }

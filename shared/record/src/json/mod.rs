@@ -1,5 +1,6 @@
 //! Finds a job's fields in a JSON object while validating every byte of it.
 
+mod layouts;
 mod scanner;
 mod tokens;
 
@@ -40,7 +41,10 @@ impl Reader {
     pub fn read_any_size<'a>(&'a mut self, bytes: &'a [u8], envelope: &'a dyn Envelope) -> Result<Record<'a>, Reject> {
         let text = as_text(unframed(bytes))?;
         let slots = self.scanner.scan(text.as_bytes()).ok_or_else(|| diagnose(text))?;
-        self.unescaped.clear();
+        // Writing its length when nothing changes would stall the read of it below.
+        if !self.unescaped.is_empty() {
+            self.unescaped.clear();
+        }
         for slot in slots.iter_mut().filter(|slot| slot.kind == Kind::Escaped) {
             let start = self.unescaped.len() as u32;
             tokens::unescape(&text[slot.start as usize..slot.end as usize], &mut self.unescaped)

@@ -1,4 +1,4 @@
-//! Walks a record, guessing its keys.
+//! Walks a record that has none of the known [layouts](super::layouts), guessing its keys.
 //!
 //! Producers write keys in one order, so each member remembers the one that followed it last time.
 //! A right guess replaces scanning, validating and looking up a key with one comparison of bytes that
@@ -9,6 +9,7 @@ use hashbrown::HashTable;
 use serde::de::IgnoredAny;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::layouts::Layouts;
 use super::{MAX_DEPTH, tokens};
 use crate::Fields;
 use crate::record::{Kind, Slot};
@@ -24,9 +25,11 @@ const UNKNOWN: usize = 0;
 struct Member {
     /// The bytes from the `{` or the previous value up to this one, such as `,"user":`.
     lead: Box<[u8]>,
-    /// The first sixteen bytes of `lead`, and which of them count.
-    head: u128,
-    mask: u128,
+    /// The first and the last eight bytes of `lead`, which of them count, and where the last begin.
+    head: u64,
+    tail: u64,
+    mask: u64,
+    tail_at: usize,
     /// The want of the object around this member, and its own.
     scope: usize,
     want: usize,
@@ -37,18 +40,18 @@ struct Member {
 
 impl Member {
     fn new(lead: &[u8], scope: usize, want: usize) -> Self {
-        let length = lead.len().min(16);
-        let mut head = [0; 16];
-        head[..length].copy_from_slice(&lead[..length]);
-        let mask = u128::MAX >> (128 - 8 * length);
-        Self { lead: lead.into(), head: u128::from_le_bytes(head), mask, scope, want, next: UNKNOWN, first: UNKNOWN }
+        let tail_at = lead.len().saturating_sub(8);
+        let word = |bytes: &[u8]| bytes.iter().take(8).rfold(0, |word, byte| word << 8 | u64::from(*byte));
+        let (head, tail, mask) = (word(lead), word(&lead[tail_at..]), u64::MAX >> (64 - 8 * lead.len().min(8)));
+        Self { lead: lead.into(), head, tail, mask, tail_at, scope, want, next: UNKNOWN, first: UNKNOWN }
     }
 
     #[inline(always)]
     fn begins(&self, rest: &[u8], scope: usize) -> bool {
+        let word = |at: usize| Some(u64::from_le_bytes(*rest.get(at..)?.first_chunk()?));
         self.scope == scope
-            && match rest.first_chunk() {
-                Some(head) if self.lead.len() <= 16 => u128::from_le_bytes(*head) & self.mask == self.head,
+            && match (word(0), word(self.tail_at)) {
+                (Some(head), Some(tail)) if self.tail_at <= 8 => (head ^ self.head | tail ^ self.tail) & self.mask == 0,
                 _ => rest.starts_with(&self.lead),
             }
     }
@@ -68,6 +71,7 @@ pub struct Scanner {
     wants: Vec<Want>,
     members: Vec<Member>,
     by_lead: HashTable<usize>,
+    layouts: Layouts,
     slots: Vec<Slot>,
 }
 
@@ -77,6 +81,7 @@ impl Scanner {
             wants: wants::tree(fields),
             members: vec![Member::new(b"?", usize::MAX, NOTHING)],
             by_lead: HashTable::new(),
+            layouts: Layouts::default(),
             slots: vec![Slot::default(); fields.paths().len()],
         }
     }
@@ -84,6 +89,15 @@ impl Scanner {
     /// `None` unless `bytes`, which are UTF-8, are one valid object.
     #[inline]
     pub fn scan(&mut self, bytes: &[u8]) -> Option<&mut [Slot]> {
+        if !self.layouts.read(bytes, &mut self.slots) {
+            self.walk(bytes)?;
+            self.layouts.learn(bytes, &self.slots);
+        }
+        Some(&mut self.slots)
+    }
+
+    #[inline(never)]
+    fn walk(&mut self, bytes: &[u8]) -> Option<()> {
         if self.members.len() == MAX_MEMBERS {
             self.members.truncate(1);
             (self.members[UNKNOWN].first, self.members[UNKNOWN].next) = (UNKNOWN, UNKNOWN);
@@ -95,7 +109,7 @@ impl Scanner {
             return None;
         }
         let end = self.object(bytes, start, Place { want: ROOT, member: UNKNOWN, depth: 0, used: false })?;
-        (tokens::space(bytes, end) == bytes.len()).then_some(&mut self.slots)
+        (tokens::space(bytes, end) == bytes.len()).then_some(())
     }
 
     fn object(&mut self, bytes: &[u8], brace: usize, place: Place) -> Option<usize> {
@@ -162,24 +176,14 @@ impl Scanner {
             // Of two members with one name, the last counts.
             self.wants[place.want].below.iter().for_each(|&slot| self.slots[slot] = Slot::default());
         }
-        let word = |kind, word: &[u8]| bytes[at..].starts_with(word).then_some((kind, at + word.len()));
-        let (kind, end) = match *bytes.get(at)? {
-            b'"' => {
-                let (end, escaped) = tokens::string(bytes, at)?;
-                (if escaped { Kind::Escaped } else { Kind::Text }, end)
-            }
-            b'-' | b'0'..=b'9' => (Kind::Number, tokens::number(bytes, at)?),
-            b't' => word(Kind::True, b"true")?,
-            b'f' => word(Kind::False, b"false")?,
-            b'n' => word(Kind::Null, b"null")?,
-            b'{' | b'[' => (Kind::Json, self.nested(bytes, at, place)?),
-            _ => return None,
+        let (end, kind) = match *bytes.get(at)? {
+            b'{' | b'[' => (self.nested(bytes, at, place)?, Kind::Json),
+            _ => tokens::scalar(bytes, at)?,
         };
         if place.want != NOTHING
             && let Some(slot) = self.wants[place.want].slot
         {
-            let quotes = usize::from(matches!(kind, Kind::Text | Kind::Escaped));
-            self.slots[slot] = Slot::new(kind, at + quotes, end - quotes);
+            self.slots[slot] = Slot::of_token(kind, at, end);
         }
         Some(end)
     }

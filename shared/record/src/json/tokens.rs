@@ -3,6 +3,8 @@
 
 use wide::u8x16;
 
+use crate::record::Kind;
+
 /// The first position from `at` whose byte `stops`, looking at sixteen at a time. It must stop at zero.
 #[inline(always)]
 fn find(bytes: &[u8], mut at: usize, stops: impl Fn(u8x16) -> u8x16) -> usize {
@@ -33,17 +35,24 @@ pub fn space(bytes: &[u8], mut at: usize) -> usize {
     at
 }
 
+/// The bytes at which a string's plain text ends.
+#[inline(always)]
+pub fn stops_string(chunk: u8x16) -> u8x16 {
+    // Flipping this bit puts the quote next to the control characters.
+    let flipped = chunk ^ u8x16::splat(0x02);
+    flipped.min(u8x16::splat(0x20)).simd_eq(flipped) | chunk.simd_eq(u8x16::splat(b'\\'))
+}
+
 /// Also says whether the string holds an escape.
 #[inline(always)]
 pub fn string(bytes: &[u8], quote: usize) -> Option<(usize, bool)> {
     let (mut at, mut escaped) = (quote + 1, false);
     loop {
-        at = find(bytes, at, |chunk| {
-            let control = chunk.min(u8x16::splat(0x1F)).simd_eq(chunk);
-            chunk.simd_eq(u8x16::splat(b'"')) | chunk.simd_eq(u8x16::splat(b'\\')) | control
-        });
+        at = find(bytes, at, stops_string);
+        if bytes.get(at) == Some(&b'"') {
+            return Some((at + 1, escaped));
+        }
         at += match &bytes[at..] {
-            [b'"', ..] => return Some((at + 1, escaped)),
             [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
             [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()) => 6,
             _ => return None,
@@ -75,6 +84,26 @@ pub fn number(bytes: &[u8], start: usize) -> Option<usize> {
         at = digits(bytes, at + 1 + usize::from(matches!(bytes.get(at + 1), Some(b'+' | b'-'))))?;
     }
     Some(at)
+}
+
+/// Anything but an array or an object, and its kind. Tests in a row are predicted better than a jump through a table.
+#[inline(always)]
+pub fn scalar(bytes: &[u8], at: usize) -> Option<(usize, Kind)> {
+    let first = *bytes.get(at)?;
+    if first == b'"' {
+        string(bytes, at).map(|(end, escaped)| (end, if escaped { Kind::Escaped } else { Kind::Text }))
+    } else if first <= b'9' {
+        Some((number(bytes, at)?, Kind::Number))
+    } else if first == b'n' {
+        bytes[at..].starts_with(b"null").then_some((at + 4, Kind::Null))
+    } else {
+        // No branch tells these two apart.
+        let is_false = usize::from(first == b'f');
+        let end = at + is_false + 4;
+        let ending = [u32::from_le_bytes(*b"true"), u32::from_le_bytes(*b"alse")][is_false];
+        (u32::from_le_bytes(*bytes.get(end - 4..)?.first_chunk()?) == ending)
+            .then_some((end, if is_false == 0 { Kind::True } else { Kind::False }))
+    }
 }
 
 /// Whether all of `text` is a number by JSON's rules, which `007` and `+1` are not.
