@@ -14,7 +14,7 @@ pub fn parse(text: &str, path: &Path) -> Result<JobFile, Usage> {
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     let mut file =
         JobFile::parse(text, path, variables.collect(), SERVICES).map_err(|error| Usage(error.to_string()))?;
-    file.jobs.iter_mut().try_for_each(weirstat_registry::attach).map_err(Usage)?;
+    file.jobs.iter_mut().for_each(weirstat_registry::attach);
     Ok(file)
 }
 

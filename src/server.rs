@@ -47,7 +47,7 @@ fn token(http: &Http) -> Result<Option<String>, Usage> {
         return Ok(http.token.as_ref().map(|token| token.0.trim().to_owned()).filter(|token| !token.is_empty()));
     };
     let refuse = |why: &dyn std::fmt::Display| Usage(format!("http.token_file: {}: {why}", path.display()));
-    match std::fs::read_to_string(path).map_err(|error| refuse(&error))?.trim_start_matches('\u{feff}').trim() {
+    match weirstat_job::settings::read_secret(path).map_err(|why| Usage(format!("http.token_file: {why}")))?.trim() {
         "" => Err(refuse(&"the file is empty")),
         token if token.contains(char::is_control) => Err(refuse(&"a token is one line of text")),
         token => Ok(Some(token.to_owned())),

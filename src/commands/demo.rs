@@ -60,7 +60,7 @@ pub fn demo(arguments: &cli::Demo) -> Result<()> {
             .page()
             .map_or(Access::WHY_OFF.to_owned(), |address| format!("See them, and ask questions, at {address}"))
     )?;
-    let deadline = arguments.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
+    let deadline = arguments.seconds.and_then(|seconds| Instant::now().checked_add(Duration::from_secs(seconds)));
     thread::scope(|scope| {
         scope.spawn(|| report_gates(&watched, deadline, &stop));
         let outcome = match &cluster {

@@ -50,7 +50,7 @@ pub struct Arguments {
 pub fn profile(arguments: &Arguments) -> Result<()> {
     let (name, source) = (excerpt(arguments.input.as_os_str().as_encoded_bytes(), 300), source(arguments)?);
     let mut file = reading_job(&source)?;
-    file.jobs.iter_mut().try_for_each(weirstat_registry::attach).map_err(Usage)?;
+    file.jobs.iter_mut().for_each(weirstat_registry::attach);
     let job = Arc::new(file.jobs.remove(0));
     let limit = arguments.limit.unwrap_or(if source.is_kafka { TOPIC_LIMIT } else { u64::MAX });
     let mut intake = Intake { profile: Profile::default(), limit, rejects: 0, first_reject: None };

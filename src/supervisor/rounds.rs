@@ -10,7 +10,7 @@ use weirstat_telemetry::Watched;
 use super::run_together;
 
 pub fn run_to_end(cluster: &Arc<Cluster>, jobs: &[Watched], stop: &AtomicBool) -> Result<()> {
-    let reaches = reach(jobs.len(), |from, to| jobs[from].job.feeds(&jobs[to].job));
+    let reaches = weirstat_job::leads(jobs.iter().map(|watched| &*watched.job));
     let mut waiting: Vec<_> = (0..jobs.len()).collect();
     while !waiting.is_empty() && !stop.load(Ordering::Relaxed) {
         let is_fed =
@@ -23,18 +23,6 @@ pub fn run_to_end(cluster: &Arc<Cluster>, jobs: &[Watched], stop: &AtomicBool) -
         waiting = later;
     }
     Ok(())
-}
-
-/// For each two jobs, whether what the first writes comes to the second, directly or not.
-fn reach(count: usize, feeds: impl Fn(usize, usize) -> bool) -> Vec<Vec<bool>> {
-    let mut reaches: Vec<Vec<_>> = (0..count).map(|from| (0..count).map(|to| feeds(from, to)).collect()).collect();
-    for through in 0..count {
-        let onward = reaches[through].clone();
-        for from in reaches.iter_mut().filter(|from| from[through]) {
-            from.iter_mut().zip(&onward).for_each(|(known, further)| *known |= further);
-        }
-    }
-    reaches
 }
 
 /// Runs jobs that feed each other, until a round reads nothing new.

@@ -103,3 +103,14 @@ fn a_session_that_ends_in_the_future_is_not_rejected_by_its_reader() {
     let ran = run(&format!("{}, {BUSIEST}", COUNTS.replace("size: 1m", "gap: 2h")), events(&[("a", now - TEN)]));
     assert_eq!(results_of("busiest", &ran.outputs()), [json!({"most": 1, "all": 1})]);
 }
+
+#[test]
+fn a_sample_of_a_sample_draws_anew() {
+    let jobs = "a: {service: sample, fraction: 0.5, input: {topic: t}}, \
+                b: {service: sample, fraction: 0.5, input: {topic: weirstat.a}}, \
+                c: {service: sample, fraction: 0.5, input: {topic: weirstat.b}}, \
+                n: {service: window, aggregates: {n: count(*)}, input: {topic: weirstat.c}}";
+    let outputs = run(jobs, lines((0..8000).map(|n| json!({ "n": n })))).outputs();
+    let eighth = results_of("n", &outputs)[0]["n"].as_i64().unwrap();
+    assert!((900..1100).contains(&eighth), "{eighth}");
+}

@@ -25,7 +25,8 @@ fn every_example_and_every_job_file_in_the_docs_is_valid() {
         in_root(&format!("check examples/{}/jobs.yaml", example.unwrap().file_name().display()), b"")
             .assert_says(0, &[]);
     }
-    let (pages, mut checked) = (root().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path()), 0);
+    let pages = ["docs", "docs/services"].into_iter().flat_map(|folder| root().join(folder).read_dir().unwrap());
+    let (pages, mut checked) = (pages.map(|entry| entry.unwrap().path()), 0);
     for page in
         pages.chain([root().join("README.md")]).filter(|path| path.extension().is_some_and(|ending| ending == "md"))
     {
@@ -40,7 +41,25 @@ fn every_example_and_every_job_file_in_the_docs_is_valid() {
             checked += 1;
         }
     }
-    assert!(checked > 3);
+    assert!(checked > weirstat::SERVICES.len());
+}
+
+#[test]
+fn every_service_has_a_page_and_no_setting_that_all_jobs_have() {
+    let reference = in_root("reference", b"").stdout;
+    let settings = |title: &str| {
+        let section = reference.split("\n## ").find(|section| section.starts_with(title)).unwrap();
+        section.lines().filter_map(|row| row.strip_prefix("| `")?.split('`').next()).collect::<Vec<_>>()
+    };
+    let common = settings("Every job");
+    assert!(common.contains(&"window"));
+    for name in weirstat::SERVICES.iter().map(|service| service.name) {
+        let page = std::fs::read_to_string(root().join(format!("docs/services/{name}.md"))).unwrap_or_default();
+        assert!(page.contains(&format!("service: {name}")), "write docs/services/{name}.md, with a job");
+        let taken: Vec<_> =
+            settings(&format!("`service: {name}`")).into_iter().filter(|it| common.contains(it)).collect();
+        assert!(taken.is_empty(), "{name} would never get {taken:?}");
+    }
 }
 
 #[test]

@@ -74,6 +74,7 @@ fn no_row_is_mistaken_for_the_header_or_a_repeat_of_it() {
         ("service: window, aggregates: {n: count(*)}, where: error IS NULL", "id,level\n1,info\n2,error\n3,info"),
         ("service: distinct, field: word", "word\nthe\nword\nis"),
         ("service: distinct, field: 2020", "2020,b\n1,1\n2,2\n3,3"),
+        ("service: quantiles, quantiles: [0.5], field: 2020", "2020,b\n1,1\n2,2\n,0\n3,3"),
     ] {
         let ran = run_on(&format!("{settings}, input: {{topic: t}}"), "a.csv", content);
         assert_eq!(ran.outputs()[0]["result"].as_object().unwrap().values().next().unwrap(), 3, "{content}");

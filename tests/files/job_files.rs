@@ -151,3 +151,24 @@ fn only_a_change_of_meaning_conflicts_with_stored_state() {
     assert_eq!(changes(&same.replace("60s", "1h")), json!(["`window.size` was `1m` and is now `1h`"]));
     assert_eq!(changes(&same.replace("0.01", "0.02")), json!(["`error` was `0.01` and is now `0.02`"]));
 }
+
+#[test]
+fn a_job_may_have_the_name_of_a_setting() {
+    for name in ["alerts", "select", "aggregates"] {
+        let jobs = format!(
+            "jobs:\n  {name}:\n    service: distinct\n    field: a\n    where:\n    error:\n    input: {{topic: t}}"
+        );
+        Folder::new().write("jobs.yaml", jobs).run("check jobs.yaml").assert_says(0, &[]);
+    }
+}
+
+#[test]
+fn a_secret_is_found_beside_the_job_file_and_read_as_an_editor_saves_it() {
+    let folder = Folder::new();
+    std::fs::create_dir(folder.path("conf")).unwrap();
+    let jobs =
+        "kafka: {property_files: {sasl.password: secret}}\njobs: {j: {service: distinct, field: a, input: {topic: t}}}";
+    folder.write("conf/jobs.yaml", jobs).write("conf/secret", "\u{feff} pass word\r\n");
+    folder.run("check conf/jobs.yaml").assert_says(0, &[]);
+    assert_eq!(weirstat_job::settings::read_secret(&folder.path("conf/secret")).unwrap(), " pass word");
+}

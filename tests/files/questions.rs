@@ -84,6 +84,14 @@ fn groups_are_merged_into_coarser_ones_by_any_spelling_of_their_columns() {
 }
 
 #[test]
+fn a_long_column_is_asked_for_by_its_expression() {
+    let column = format!("length(concat({}))", ["name"; 30].join(", "));
+    let settings = format!("service: window, aggregates: {{n: count(*)}}, group_by: ['{column} as width']");
+    let server = serve(&settings, ["a", "bb", "cc"].map(|name| json!({ "ts": START, "name": name })));
+    assert_eq!(server.ask_each("j", &format!("where={column} = 60"), "/result/n"), json!([2]));
+}
+
+#[test]
 fn heavy_hitters_are_asked_for_a_key_and_quantiles_for_others() {
     let records = (1..=200).map(|n| json!({ "ts": START + n * HOUR, "n": n, "key": format!("k&{}", n % 7) }));
     let jobs = format!(

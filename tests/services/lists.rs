@@ -79,3 +79,12 @@ fn an_allow_list_with_nothing_left_is_refused() {
         .load(|list| [true, false].into_iter().for_each(|listed| list.set("a", listed)));
     assert!(emptied.unwrap_err().contains("empty"));
 }
+
+#[test]
+fn an_entry_that_is_a_number_lists_its_key_too() {
+    let mut filter = Filter::new("deny: {topic: list}");
+    filter.load(|list| list.set_written("1.10", true)).unwrap();
+    assert_eq!(["1.10", "1.1", "1.100"].map(|key| filter.passes(key)), [false, false, true]);
+    filter.list().set_written("1.10", false);
+    assert!(filter.passes("1.10") && filter.passes("1.1"));
+}

@@ -12,6 +12,7 @@ use rdkafka::producer::BaseRecord;
 use serde_json::json;
 
 use crate::clicks::Population;
+use crate::encoding::{Encoder, Encoding};
 use crate::kafka::{self, Layout};
 use crate::shape::{NAMES, Renderer, Shape};
 
@@ -24,6 +25,9 @@ pub struct Workload {
     records: u64,
     #[arg(long, value_enum, default_value = "standard")]
     shape: Shape,
+    /// Write the standard shape in this, and not as JSON.
+    #[arg(long, value_enum, conflicts_with = "live")]
+    encoding: Option<Encoding>,
     #[command(flatten)]
     population: Population,
     /// Records in a second of event time.
@@ -82,10 +86,13 @@ pub fn to_file(ToFile { path, workload }: &ToFile) -> Result<()> {
     if workload.shape == Shape::Csv {
         writeln!(out, "{}", NAMES.join(","))?;
     }
-    workload.emit(|record| {
-        out.write_all(record)?;
-        Ok(out.write_all(b"\n")?)
-    })?;
+    match workload.encoding {
+        Some(encoding) => Encoder::new(encoding)?.write_file(&mut out, |sink| workload.emit(sink))?,
+        None => workload.emit(|record| {
+            out.write_all(record)?;
+            Ok(out.write_all(b"\n")?)
+        })?,
+    }
     Ok(out.flush()?)
 }
 
@@ -100,10 +107,14 @@ pub fn to_topic(options: &ToTopic) -> Result<()> {
                 .set("batch.size", options.batch_bytes.to_string())
                 .set("linger.ms", if workload.live { "5" } else { "100" }),
         )?;
-        let mut partition = 0;
+        let (mut partition, encoder) = (0, workload.encoding.map(Encoder::new).transpose()?);
         workload.emit(|record| {
             partition = (partition + 1) % layout.partitions;
-            kafka::send(&producer, BaseRecord::to(topic).partition(partition).payload(record))
+            let encoded = encoder.as_ref().map(|encoder| encoder.framed(record)).transpose()?;
+            kafka::send(
+                &producer,
+                BaseRecord::to(topic).partition(partition).payload(encoded.as_deref().unwrap_or(record)),
+            )
         })?;
         kafka::drain(&producer);
     }

@@ -4,6 +4,7 @@
 mod batch;
 mod clicks;
 mod copy;
+mod encoding;
 mod extract;
 mod generate;
 mod kafka;

@@ -17,7 +17,7 @@ impl Service for Settings {
     const TRIALS: &[&str] = &["field: amount"];
 
     fn build(self, job: &mut Builder) -> Result<Work, Problem> {
-        Ok(Work::Summarize(Box::new(GeometricMean { field: job.expr("field", &self.field.0)? })))
+        Ok(Work::Summarize(Box::new(GeometricMean { field: job.column("field", &self.field)? })))
     }
 }
 

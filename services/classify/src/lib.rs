@@ -54,7 +54,7 @@ impl Service for Settings {
             return Err(Problem::new("features", format!("`{label}` is the label, so it cannot be a feature too")));
         }
         let features = self.features.0.iter().map(|sql| job.expr("features", &sql.0)).collect::<Result<_, _>>()?;
-        let label = job.expr("label", &self.label.0)?;
+        let label = job.column("label", &self.label)?;
         Ok(Work::Sequence(Box::new(Classify { features, label, delta: self.delta.0, certainty: -self.delta.0.ln() })))
     }
 }

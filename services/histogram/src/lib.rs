@@ -65,7 +65,7 @@ impl Service for Settings {
     ];
 
     fn build(self, job: &mut Builder) -> Result<Work, Problem> {
-        let (field, weight) = (job.expr("field", &self.field.0)?, job.weight(self.weight.as_ref())?);
+        let (field, weight) = (job.column("field", &self.field)?, job.weight(self.weight.as_ref())?);
         let buckets = self.buckets.get();
         if buckets > MAX_BUCKETS {
             return Err(Problem::new("buckets", format!("it may be at most {MAX_BUCKETS}")));

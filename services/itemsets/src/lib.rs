@@ -64,7 +64,7 @@ impl Service for Settings {
             return Err(Problem::new("max_size", format!("{max_size} is too large; the most is {MAX_SIZE}")));
         }
         let (shape, wanted) = (Shape { error: error.0, max_size }, Wanted { support: support.0, confidence });
-        Ok(Work::Summarize(Box::new(Itemsets { field: job.expr("field", &self.field.0)?, shape, wanted })))
+        Ok(Work::Summarize(Box::new(Itemsets { field: job.column("field", &self.field)?, shape, wanted })))
     }
 }
 

@@ -83,10 +83,7 @@ impl Sequence for ByTime {
         let reach = match self.order {
             Order::Arrival => "in tables as they are when a record comes".to_owned(),
             Order::ByKey => "over whole files".to_owned(),
-            _ => format!(
-                "over time-sorted runs, within {}",
-                if self.within == 0 { "0s".into() } else { Span(self.within).to_string() }
-            ),
+            _ => format!("over time-sorted runs, within {}", Span(self.within)),
         };
         Conduct { needs_time: self.order == Order::Loose, ..self.plan.conduct(self.order, &reach) }
     }

@@ -63,7 +63,7 @@ impl Service for Settings {
         if !(FEWEST..=LONGEST).contains(&self.baseline) {
             return Err(Problem::new("baseline", format!("{} is not from {FEWEST} to {LONGEST}", self.baseline)));
         }
-        Ok(Work::Sequence(Box::new(Outliers { field: job.expr("field", &self.field.0)?, settings: self })))
+        Ok(Work::Sequence(Box::new(Outliers { field: job.column("field", &self.field)?, settings: self })))
     }
 }
 

@@ -48,7 +48,7 @@ impl Service for Settings {
             let message = format!("{} is too small; the least for quantiles is {}", error.0, Grain::LEAST_ERROR);
             return Err(Problem::new("error", message));
         }
-        let (field, grain) = (job.expr("field", &field.0)?, Grain::for_error(error.0));
+        let (field, grain) = (job.column("field", &field)?, Grain::for_error(error.0));
         let sheds = job.weighing == Some(Weighing::Shedding);
         Ok(Work::Summarize(Box::new(Quantiles { field, quantiles, error, grain, sheds })))
     }

@@ -71,7 +71,7 @@ impl Service for Settings {
         };
         Ok(Work::Summarize(Box::new(Array {
             sensor: job.key("sensor", &self.sensor)?,
-            field: job.expr("field", &self.field.0)?,
+            field: job.column("field", &self.field)?,
             reduce: self.reduce,
             merge: self.merge,
             tick,

@@ -2,15 +2,24 @@
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use weirstat_record::time::Time;
 use weirstat_service::{AnySummary, Synopsis};
 
 /// The values of `group_by`, each followed by `END`. No UTF-8 text holds these three bytes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Group(Arc<[u8]>);
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Group(Held);
 
+/// A short group lies in place, padded with zeros, which spares an allocation and a trip to memory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Held {
+    Short(u8, [u8; SHORT]),
+    Shared(Arc<[u8]>),
+}
+
+const SHORT: usize = 22;
 const END: u8 = 0xFF;
 const NULL: u8 = 0xFD;
 const OVERFLOW: u8 = 0xFE;
@@ -18,8 +27,12 @@ const OVERFLOW: u8 = 0xFE;
 impl Group {
     pub(crate) const OVERFLOW: &[u8] = &[OVERFLOW];
 
+    #[inline]
     pub fn new(bytes: &[u8]) -> Self {
-        Self(bytes.into())
+        let mut short = [0; SHORT];
+        let Some(start) = short.get_mut(..bytes.len()) else { return Self(Held::Shared(bytes.into())) };
+        start.copy_from_slice(bytes);
+        Self(Held::Short(bytes.len() as u8, short))
     }
 
     /// The group that takes what memory has no room for.
@@ -28,7 +41,7 @@ impl Group {
     }
 
     pub fn is_overflow(&self) -> bool {
-        *self.0 == [OVERFLOW]
+        self.bytes() == [OVERFLOW]
     }
 
     #[inline]
@@ -37,17 +50,19 @@ impl Group {
         bytes.push(END);
     }
 
-    /// From its first value, unless the job has no groups, and the bytes of the rest.
-    #[cold]
-    pub fn of(first: Option<Option<&str>>, rest: &[u8]) -> Self {
-        let Some(first) = first else { return Self::new(&[]) };
-        Self(first.map_or(&[NULL][..], str::as_bytes).iter().chain(&[END]).chain(rest).copied().collect())
+    /// From its first value, unless the job has no groups, and the bytes of the rest, which it uses up.
+    #[inline(never)]
+    pub fn of(first: Option<Option<&str>>, rest: &mut Vec<u8>) -> Self {
+        let length = rest.len();
+        first.into_iter().for_each(|first| Self::append(rest, first));
+        rest.rotate_left(length);
+        Self::new(rest)
     }
 
     #[inline]
     pub fn is(&self, first: Option<&str>, rest: &[u8]) -> bool {
         let first = first.map_or(&[NULL][..], str::as_bytes);
-        let Some((own_first, [END, own_rest @ ..])) = self.0.split_at_checked(first.len()) else { return false };
+        let Some((own_first, [END, own_rest @ ..])) = self.bytes().split_at_checked(first.len()) else { return false };
         // Calling the library's comparison costs more than a few bytes do.
         let same = |a: &[u8], b: &[u8]| if a.len() <= 4 { a.iter().eq(b) } else { a == b };
         same(own_first, first) && same(own_rest, rest)
@@ -55,11 +70,14 @@ impl Group {
 
     #[inline]
     pub fn bytes(&self) -> &[u8] {
-        &self.0
+        match &self.0 {
+            Held::Short(length, bytes) => &bytes[..usize::from(*length)],
+            Held::Shared(bytes) => bytes,
+        }
     }
 
     pub fn values(&self) -> impl Iterator<Item = Option<&str>> {
-        let parts = self.0.split_inclusive(|&byte| byte == END).filter_map(|part| part.strip_suffix(&[END]));
+        let parts = self.bytes().split_inclusive(|&byte| byte == END).filter_map(|part| part.strip_suffix(&[END]));
         parts.map(|part| str::from_utf8(part).ok())
     }
 
@@ -68,13 +86,20 @@ impl Group {
     }
 
     pub fn shard(&self, shards: u32) -> u32 {
-        (xxhash_rust::xxh3::xxh3_64(&self.0) % u64::from(shards)) as u32
+        (xxhash_rust::xxh3::xxh3_64(self.bytes()) % u64::from(shards)) as u32
     }
 }
 
 impl Borrow<[u8]> for Group {
     fn borrow(&self) -> &[u8] {
-        &self.0
+        self.bytes()
+    }
+}
+
+impl Hash for Group {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.bytes().hash(state);
     }
 }
 
@@ -82,7 +107,7 @@ impl Borrow<[u8]> for Group {
 impl Ord for Group {
     fn cmp(&self, other: &Self) -> Ordering {
         let end_first = |byte: &u8| byte.wrapping_add(1);
-        self.0.iter().map(end_first).cmp(other.0.iter().map(end_first))
+        self.bytes().iter().map(end_first).cmp(other.bytes().iter().map(end_first))
     }
 }
 
@@ -92,6 +117,7 @@ impl PartialOrd for Group {
     }
 }
 
+#[derive(Clone)]
 pub struct Cell {
     pub synopsis: Synopsis,
     pub events: u64,
@@ -104,15 +130,11 @@ pub struct Cell {
 }
 
 impl Cell {
-    /// A slot in a hash table that is half full, and the group's allocation.
-    const OVERHEAD: usize = 2 * size_of::<(Group, Self)>() + 32;
+    /// A slot in a hash table that is half full, and what an allocation adds.
+    const OVERHEAD: usize = 2 * size_of::<(Group, Self)>() + 16;
 
     pub fn new(synopsis: Synopsis) -> Self {
         Self { synopsis, events: 0, live: false, cut: false, touched: 0 }
-    }
-
-    pub fn copy(&self, summary: &dyn AnySummary) -> Self {
-        Self { synopsis: summary.copy(&self.synopsis), ..*self }
     }
 
     pub fn merge(&mut self, other: &Self, summary: &dyn AnySummary) {

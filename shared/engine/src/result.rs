@@ -11,9 +11,6 @@ use crate::cell::Group;
 use crate::standing::{Judge, fire};
 use crate::{Outbox, headers};
 
-/// How an answer that a limit has cut short ends.
-const CUT_SHORT: &[u8] = br#","partial":true}"#;
-
 /// All that a result says besides its answer.
 #[derive(Clone, Copy)]
 pub struct About<'a> {
@@ -127,7 +124,7 @@ impl ResultWriter {
         append(json, [r#","revision":"#, revision.format(about.revision), r#","closed":"#, closed]);
         append(json, [r#","events":"#, events.format(about.events), r#","result":"#]);
         answer(json);
-        let partial = about.partial || group.is_overflow() || json.ends_with(CUT_SHORT);
+        let partial = about.partial || group.is_overflow() || weirstat_service::is_cut_short(json);
         let flags =
             [("partial", partial), ("supplement", about.supplement.is_some()), ("overflow", group.is_overflow())];
         flags.into_iter().filter(|(_, set)| *set).for_each(|(flag, _)| append(json, [r#",""#, flag, r#"":true"#]));

@@ -8,7 +8,7 @@ mod functions;
 mod operators;
 mod syntax;
 
-use weirstat_record::{Fields, Number, Record, Reject, Value};
+use weirstat_record::{Fields, Number, Record, Reject, Step, Value};
 
 use eval::Node;
 pub use syntax::{UNCLOSED, canonical, conjuncts, split_alias, split_call, split_equality};
@@ -16,6 +16,7 @@ pub use syntax::{UNCLOSED, canonical, conjuncts, split_alias, split_call, split_
 #[derive(Clone, Debug)]
 pub struct Expr {
     node: Node,
+    sql: String,
     source: String,
     required: Vec<usize>,
 }
@@ -24,7 +25,12 @@ impl Expr {
     /// Compiles `source`, adding the fields that it names to `fields`. The error is a message for the user.
     pub fn compile(source: &str, fields: &mut Fields) -> Result<Self, String> {
         let (node, required) = compile::compile(&syntax::parse(source)?, fields)?;
-        Ok(Self { node, source: weirstat_record::excerpt(source.trim().as_bytes(), 100), required })
+        Ok(Self {
+            node,
+            sql: source.to_owned(),
+            source: weirstat_record::excerpt(source.trim().as_bytes(), 100),
+            required,
+        })
     }
 
     /// The slots of the fields whose absence from a whole input suggests a typo.
@@ -41,6 +47,12 @@ impl Expr {
         }
     }
 
+    /// As it was written.
+    pub fn sql(&self) -> &str {
+        &self.sql
+    }
+
+    /// For a message: on one line, and cut short.
     pub fn source(&self) -> &str {
         &self.source
     }
@@ -54,6 +66,14 @@ impl Expr {
     #[inline(always)]
     pub fn plain_text<'a>(&self, record: &Record<'a>) -> Option<&'a str> {
         record.plain(self.field()?).filter(|(_, is_text)| *is_text).map(|(text, _)| text)
+    }
+
+    /// What a result calls it, unless it is named with `as`. `fields` are those that it was compiled with.
+    pub fn column_name(&self, fields: &Fields) -> String {
+        match self.field().map(|slot| &fields.paths()[slot].0[..]) {
+            Some([Step::Key(name)]) => name.clone(),
+            _ => self.sql.trim().to_owned(),
+        }
     }
 
     /// The value as a key.

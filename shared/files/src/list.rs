@@ -3,9 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use bumpalo::Bump;
 use weirstat_job::Job;
-use weirstat_record::{Value, json};
 use weirstat_service::{List, Loading, Work};
 
 use crate::Origin;
@@ -31,7 +29,6 @@ pub fn load_list(job: &mut Job, path: &Path) -> Result<usize, String> {
 
 fn read(list: &mut dyn List, path: &Path) -> io::Result<()> {
     let (mut file, mut bytes) = (BufReader::with_capacity(1 << 16, Origin::Path(path.to_owned()).open()?), Vec::new());
-    let mut arena = Bump::new();
     for number in 1u64.. {
         bytes.clear();
         let fault = |why| io::Error::other(format!("line {number} {why}"));
@@ -45,14 +42,7 @@ fn read(list: &mut dyn List, path: &Path) -> io::Result<()> {
             return Err(fault("is not UTF-8 text; save the file as UTF-8"));
         }
         for key in line.split('\r').map(without_comment).filter(|key| !key.is_empty()) {
-            list.set(key, true);
-            // `1.10` may be a record's text, or its number, whose key is `1.1`.
-            if json::is_number(key)
-                && let Some(number) = Value::Literal(key).text(&arena).filter(|number| *number != key)
-            {
-                list.set(number, true);
-            }
-            arena.reset();
+            list.set_written(key, true);
         }
     }
     Ok(())

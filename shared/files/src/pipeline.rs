@@ -5,8 +5,8 @@ use std::sync::Arc;
 use weirstat_engine::{Fold, Incoming, Medium, Outbox, Partial, Progress};
 use weirstat_formats::Layout;
 use weirstat_job::{Job, Topic};
-use weirstat_record::NoEnvelope;
 use weirstat_record::time::{self, Time};
+use weirstat_record::{Envelope, NoEnvelope};
 
 use crate::blocks::Block;
 use crate::feed::Reader;
@@ -24,14 +24,24 @@ pub struct Folded {
     pub stalled: Option<String>,
 }
 
-/// The times of the records at hand, and if they are kept, of all before them too.
-struct Times<'a>(Progress, Option<&'a mut Progress>);
+/// Gives the records of one source to a fold.
+struct Intake<'a> {
+    fold: &'a mut Fold,
+    source: usize,
+    now: Time,
+    outbox: Outbox,
+    /// The times of the records at hand, and if they are kept, of all before them too.
+    progress: Progress,
+    history: Option<&'a mut Progress>,
+}
 
-impl Times<'_> {
-    #[inline]
-    fn observe(&mut self, time: Time) {
-        self.0.observe(time);
-        if let Some(history) = &mut self.1 {
+impl Intake<'_> {
+    #[inline(always)]
+    fn push(&mut self, value: Option<&[u8]>, envelope: &dyn Envelope, partition: u32, offset: i64) {
+        let incoming = Incoming { value, envelope, source: self.source, partition, offset, live: true, now: self.now };
+        let Some(time) = self.fold.push(&incoming, &mut self.outbox) else { return };
+        self.progress.observe(time);
+        if let Some(history) = &mut self.history {
             history.track_newest(time);
             history.observe(time);
         }
@@ -66,21 +76,17 @@ impl Pipeline {
         }
     }
 
-    /// Lets `push` give records to a job's fold, which it gets with an outbox and the progress to keep.
-    fn fold(
-        &mut self,
-        (job, source): Reader,
-        block: Option<&Block>,
-        push: impl FnOnce(&mut Fold, &mut Outbox, &mut Times<'_>),
-    ) -> Folded {
+    /// Lets `push` give a job's fold the records of `block`, or with `None` another job's output.
+    fn fold(&mut self, (job, source): Reader, block: Option<&Block>, push: impl FnOnce(&mut Intake<'_>)) -> Folded {
         let (fold, feed, now) = (&mut self.folds[job], block.map(|block| block.feed), time::now());
         if self.layouts[job][source].replace(feed) != Some(feed) {
             fold.read_as(source, Some(&block.map_or(Layout::Json, Block::layout)));
         }
-        let (mut outbox, mut times) =
-            (Outbox::default(), Times(Progress::new(now), self.histories[job][source].as_mut()));
-        push(fold, &mut outbox, &mut times);
-        let Times(mut progress, history) = times;
+        fold.salt = if block.is_some() { 0 } else { (job as u32 + 1) << 16 };
+        let history = self.histories[job][source].as_mut();
+        let mut intake = Intake { fold, source, now, outbox: Outbox::default(), progress: Progress::new(now), history };
+        push(&mut intake);
+        let Intake { fold, mut outbox, mut progress, history, .. } = intake;
         let newest = history.and_then(|history| history.newest(now));
         fold.ship(1, &mut outbox, |_, _| ());
         progress.promised = fold.promised.take();
@@ -95,21 +101,9 @@ impl Pipeline {
     }
 
     pub fn process(&mut self, block: &Block, readers: &[Reader]) -> Vec<Folded> {
-        let (now, partition) = (time::now(), block.feed);
-        let read = |&reader @ (_, source): &Reader| {
-            self.fold(reader, Some(block), |fold, outbox, progress| {
-                block.for_each(|offset, row| {
-                    let incoming = Incoming {
-                        value: Some(row),
-                        envelope: &NoEnvelope,
-                        source,
-                        partition,
-                        offset,
-                        live: true,
-                        now,
-                    };
-                    fold.push(&incoming, outbox).into_iter().for_each(|time| progress.observe(time));
-                });
+        let read = |&reader: &Reader| {
+            self.fold(reader, Some(block), |intake| {
+                block.for_each(|offset, row| intake.push(Some(row), &NoEnvelope, block.feed, offset));
             })
         };
         let done = readers.iter().map(read).collect();
@@ -134,17 +128,17 @@ impl Pipeline {
     }
 
     fn hand_on(&mut self, writer: usize, written: &Outbox, is_relayed: bool) -> Vec<Folded> {
-        let (now, mut done, first) = (time::now(), Vec::new(), self.relayed);
+        let (mut done, first) = (Vec::new(), self.relayed);
         let sources =
             self.jobs.iter().enumerate().flat_map(|(at, job)| {
                 job.sources.iter().enumerate().map(move |(source, it)| ((at, source), &it.topic))
             });
         let readers: Vec<(Reader, Topic)> =
             sources.filter_map(|(reader, name)| Some((reader, self.jobs[writer].writes(name)?))).collect();
-        for (reader @ (_, source), topic) in
+        for (reader, topic) in
             readers.into_iter().filter(|(_, topic)| written.iter().any(|message| message.topic == *topic))
         {
-            done.push(self.fold(reader, None, |fold, outbox, progress| {
+            done.push(self.fold(reader, None, |intake| {
                 for (number, message) in (first + 1..).zip(written.iter()).filter(|(_, message)| message.topic == topic)
                 {
                     let (partition, offset) = if is_relayed {
@@ -152,16 +146,7 @@ impl Pipeline {
                     } else {
                         (message.partition.unwrap_or(0), message.offset)
                     };
-                    let incoming = Incoming {
-                        value: message.value,
-                        envelope: &message,
-                        source,
-                        partition,
-                        offset,
-                        live: true,
-                        now,
-                    };
-                    fold.push(&incoming, outbox).into_iter().for_each(|time| progress.observe(time));
+                    intake.push(message.value, &message, partition, offset);
                 }
             }));
         }

@@ -26,12 +26,7 @@ pub struct Reach<'a> {
 
 impl<'a> Reach<'a> {
     pub fn new(jobs: &'a [Arc<Job>], chains: &[Chain]) -> Self {
-        let mut leads: Vec<Vec<_>> = jobs.iter().map(|from| jobs.iter().map(|to| from.feeds(to)).collect()).collect();
-        for (through, from, to) in
-            (0..jobs.len().pow(3)).map(|n| (n / jobs.len().pow(2), n / jobs.len() % jobs.len(), n % jobs.len()))
-        {
-            leads[from][to] |= leads[from][through] && leads[through][to];
-        }
+        let leads = weirstat_job::leads(jobs.iter().map(|job| &**job));
         let mut lanes = Vec::<Vec<Option<Lane>>>::new();
         for (at, job) in jobs.iter().enumerate() {
             let lane = |index: usize| {

@@ -162,10 +162,7 @@ fn groups(common: &Common, builder: &mut Builder) -> Result<Vec<(String, Expr)>,
         let (source, alias) =
             weirstat_expr::split_alias(entry).map_or((&**entry, None), |(sql, name)| (sql, Some(name)));
         let expr = builder.expr("group_by", source)?;
-        let name = alias.unwrap_or_else(|| match expr.field().map(|slot| &builder.fields.paths()[slot].0[..]) {
-            Some([Step::Key(name)]) => name.clone(),
-            _ => source.trim().to_owned(),
-        });
+        let name = alias.unwrap_or_else(|| expr.column_name(&builder.fields));
         if groups.iter().any(|(known, _)| *known == name) {
             return Err(Problem::new("group_by", format!("`{name}` is there twice; rename one with `as`")));
         }

@@ -89,6 +89,7 @@ impl JobFile {
             return Err(vec![Problem::new("http.token_file", "set `token` or `token_file`, not both")]);
         }
         root.http.token_file = root.http.token_file.map(|path| folder.join(path));
+        root.kafka.property_files.values_mut().for_each(|path| *path = folder.join(&path));
         if !is_name(&root.kafka.name_prefix, &['-', '_', '.'], 100) {
             return Err(vec![Problem::new("kafka.name_prefix", "it is up to 100 letters, digits, `.`, `-` and `_`")]);
         }
@@ -123,7 +124,9 @@ fn drop_blanks(settings: &mut Json, name: &str) {
         }
         Json::Object(map) if !["select", "aggregates"].contains(&name) => {
             map.retain(|_, value| !value.is_null());
-            map.iter_mut().for_each(|(name, value)| drop_blanks(value, name));
+            // These maps' keys are names that the user chose.
+            let holds_names = ["jobs", "inputs"].contains(&name);
+            map.iter_mut().for_each(|(name, value)| drop_blanks(value, if holds_names { "" } else { name }));
         }
         Json::Array(items) if name == "null_values" => {
             if let Some(at) = items.iter().position(Json::is_null) {

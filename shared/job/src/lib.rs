@@ -26,3 +26,4 @@ pub use standing::{Alert, Standing};
 pub use units::Size;
 pub use weirstat_service::Span;
 pub use windows::{Fading, Windows, span_json};
+pub use wiring::leads;

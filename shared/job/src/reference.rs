@@ -51,19 +51,14 @@ pub fn markdown(services: &[Entry]) -> String {
         .collect();
     let definitions = generator.take_definitions(true);
     let nested = |name: &str| (format!("`{name}`"), definitions[name].clone());
-    sections.extend([
-        nested("kafka"),
-        nested("http"),
-        common,
-        nested("input"),
-        nested("registry"),
-        nested("window"),
-        nested("shed"),
-        nested("alert"),
-    ]);
+    let (before, after) = (["kafka", "http"], ["input", "registry", "window", "shed", "alert"]);
+    sections.extend(before.map(nested).into_iter().chain([common]).chain(after.map(nested)));
+    let is_listed = |name: &str| before.contains(&name) || after.contains(&name);
+    let of_services = definitions.iter().filter(|(name, it)| it["properties"].is_object() && !is_listed(name));
+    let of_services = of_services.map(|(name, _)| nested(name));
 
     let mut page = include_str!("reference-head.md").to_owned();
-    for (title, schema) in sections.into_iter().chain(own) {
+    for (title, schema) in sections.into_iter().chain(own).chain(of_services) {
         let _ = write!(
             page,
             "\n## {title}\n\n{}\n\n| Setting | Type | Default | Meaning |\n|---|---|---|---|\n",

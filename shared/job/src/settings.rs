@@ -37,8 +37,9 @@ pub struct Kafka {
     pub brokers: String,
     /// Passed to librdkafka, such as `security.protocol: SASL_SSL`.
     pub properties: BTreeMap<String, Scalar>,
-    /// Properties whose values are read from files, such as `sasl.password: /run/secrets/password`.
-    pub property_files: BTreeMap<String, String>,
+    /// Properties whose values are read from files, such as `sasl.password: /run/secrets/password`. A
+    /// relative path starts from the job file's folder.
+    pub property_files: BTreeMap<String, std::path::PathBuf>,
     /// What the names of the jobs' own topics, consumer groups and transactions begin with. Teams that share a
     /// cluster each pick one.
     pub name_prefix: String,
@@ -162,4 +163,10 @@ pub(crate) struct Alert {
     pub severity: Option<String>,
     /// How long it fires after the last output that qualified. By default 5m or two window steps, whichever is longer.
     pub hold: Option<Span>,
+}
+
+/// A secret's file, without the byte-order mark and the last line break that editors add. The error names the path.
+pub fn read_secret(path: &std::path::Path) -> Result<String, String> {
+    let text = std::fs::read_to_string(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
 }

@@ -1,6 +1,6 @@
 //! How the jobs of a file feed each other.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use weirstat_service::Problem;
 
@@ -28,30 +28,34 @@ pub fn misconnection(job: &Job, jobs: &[Job]) -> Option<Problem> {
     })
 }
 
-/// The job, and all that its output comes to.
-fn reached_from<'a>(from: &'a Job, jobs: &'a [Job]) -> Vec<&'a Job> {
-    let (mut reached, mut next) = (vec![from], 0);
-    while let Some(&job) = reached.get(next) {
-        let is_new = |other: &&Job| job.feeds(other) && reached.iter().all(|known| known.name != other.name);
-        reached.extend(jobs.iter().filter(is_new).collect::<Vec<_>>());
-        next += 1;
+/// For each two jobs, whether what the first writes comes to the second, in one step or more.
+pub fn leads<'a>(jobs: impl Iterator<Item = &'a Job> + Clone) -> Vec<Vec<bool>> {
+    let mut leads: Vec<Vec<_>> = jobs.clone().map(|from| jobs.clone().map(|to| from.feeds(to)).collect()).collect();
+    for through in 0..leads.len() {
+        let onward = leads[through].clone();
+        for from in leads.iter_mut().filter(|from| from[through]) {
+            from.iter_mut().zip(&onward).for_each(|(known, further)| *known |= further);
+        }
     }
-    reached
+    leads
 }
 
-/// Whether there is a way from one job to another, in one step or more.
-fn leads_to(from: &Job, to: &Job, jobs: &[Job]) -> bool {
-    reached_from(from, jobs).iter().any(|job| job.feeds(to))
+/// [`leads`], to be asked of jobs that may since have moved.
+fn routes(jobs: &[Job]) -> impl Fn(&Job, &Job) -> bool + use<> {
+    let places: BTreeMap<_, _> = jobs.iter().map(|job| job.name.clone()).zip(0..).collect();
+    let leads = leads(jobs.iter());
+    move |from, to| leads[places[&from.name]][places[&to.name]]
 }
 
 /// A cycle begins at the job with `max_passes`.
 pub fn in_feeding_order(mut waiting: Vec<Job>) -> Result<Vec<Job>, Problem> {
     let refuse = |job: &Job, why: &str| Problem::new("", why).under(&job.name).under("jobs");
-    for job in waiting.iter().filter(|job| leads_to(job, job, &waiting)) {
+    let leads_to = routes(&waiting);
+    for job in waiting.iter().filter(|job| leads_to(job, job)) {
         let side_topics = job.topics_written().into_iter().filter(|(topic, _)| *topic != Topic::Output);
         let comes_back = |name: &str| {
             let readers = waiting.iter().filter(|other| other.topics_read().iter().any(|(_, read)| read == name));
-            readers.into_iter().any(|reader| reader.name == job.name || leads_to(reader, job, &waiting))
+            readers.into_iter().any(|reader| reader.name == job.name || leads_to(reader, job))
         };
         if !job.may_be_in_cycle() {
             return Err(refuse(job, &format!("its input depends on its own output, and {CYCLE_MEMBERS}")));
@@ -59,20 +63,15 @@ pub fn in_feeding_order(mut waiting: Vec<Job>) -> Result<Vec<Job>, Problem> {
             return Err(refuse(job, &format!("`{name}` leads back to this job, which only its output may")));
         }
     }
-    let pairs = waiting
-        .iter()
-        .flat_map(|from| reached_from(from, &waiting).into_iter().map(|to| (from.name.clone(), to.name.clone())));
-    let (pairs, mut ordered) = (pairs.collect::<BTreeSet<_>>(), Vec::new());
-    let reaches = |from: &String, to: &String| pairs.contains(&(from.clone(), to.clone()));
-    while let Some(first) =
-        waiting.iter().find(|job| leads_to(job, job, &waiting) && job.max_passes.is_none()).or(waiting.first())
-    {
+    let mut ordered = Vec::new();
+    while !waiting.is_empty() {
+        let still_leads = routes(&waiting);
+        let first = waiting.iter().find(|job| still_leads(job, job) && job.max_passes.is_none()).unwrap_or(&waiting[0]);
         let is_free = |job: &Job| {
             let mut feeders = waiting.iter().filter(|other| other.feeds(job));
             // What reads from a cycle comes after all of it, some of which may be in its place already.
-            let awaits = |other: &Job| reaches(&other.name, &job.name) && !reaches(&job.name, &other.name);
-            feeders.all(|feeder| job.max_passes.is_some() && leads_to(job, feeder, &waiting))
-                && !waiting.iter().any(awaits)
+            let awaits = |other: &Job| leads_to(other, job) && !leads_to(job, other);
+            feeders.all(|feeder| job.max_passes.is_some() && still_leads(job, feeder)) && !waiting.iter().any(awaits)
         };
         let why = "its input depends on its own output; set `max_passes` on one job of the cycle";
         let next = waiting.iter().position(is_free).ok_or_else(|| refuse(first, why))?;

@@ -3,7 +3,7 @@
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
-use weirstat_job::settings::Kafka;
+use weirstat_job::settings::{Kafka, read_secret};
 
 type Properties<'a> = &'a [(&'a str, &'a str)];
 
@@ -70,9 +70,8 @@ impl Connection {
         let mut properties: Vec<_> =
             kafka.properties.iter().map(|(name, value)| (name.clone(), value.0.clone())).collect();
         for (name, path) in &kafka.property_files {
-            let text = std::fs::read_to_string(path)
-                .map_err(|error| format!("kafka.property_files.{name}: {path}: {error}"))?;
-            properties.push((name.clone(), text.trim_end_matches(['\r', '\n']).to_owned()));
+            let secret = read_secret(path).map_err(|why| format!("kafka.property_files.{name}: {why}"))?;
+            properties.push((name.clone(), secret));
         }
         let ours = || CONSUMER_FIXED.iter().chain(PRODUCER_FIXED).map(|(name, _)| *name).chain(PER_JOB);
         if let Some((name, _)) = properties.iter().find(|(name, _)| ours().any(|ours| ours == name)) {

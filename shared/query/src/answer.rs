@@ -59,7 +59,7 @@ pub fn answer(
             Found::get_all((partition, &mut pieces[from..to]), (job, summary), store, |result, cell| {
                 match &mut cells[result as usize - first] {
                     Some(merged) => merged.merge(cell, summary),
-                    none => *none = Some(cell.copy(summary)),
+                    none => *none = Some(cell.clone()),
                 }
                 limits.allow_time()
             })?;

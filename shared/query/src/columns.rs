@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use weirstat_engine::Group;
 use weirstat_expr::{Expr, canonical, conjuncts, split_alias, split_call};
 use weirstat_job::Job;
-use weirstat_record::{Fields, NoEnvelope, Path, Record, Reject, Row, Step, Value, json};
+use weirstat_record::{Fields, NoEnvelope, Path, Record, Reject, Row, Value, json};
 use weirstat_service::{AnySummary, Problem};
 
 use crate::Fault;
@@ -52,10 +52,7 @@ impl Columns {
             let (source, alias) = split_alias(entry).map_or((entry, None), |(sql, name)| (sql, Some(name)));
             let (scope, expr, of_records) =
                 columns.compile(source, job, has_records).map_err(|why| bad("group_by", why))?;
-            let name = alias.unwrap_or_else(|| match expr.field().map(|slot| &scope.fields.paths()[slot].0[..]) {
-                Some([Step::Key(name)]) => name.clone(),
-                _ => source.trim().to_owned(),
-            });
+            let name = alias.unwrap_or_else(|| expr.column_name(&scope.fields));
             scope.keys.push(expr);
             if columns.names.iter().any(|(known, _)| *known == name) {
                 return Err(bad("group_by", format_args!("`{name}` is there twice; rename one with `as`")));
@@ -234,7 +231,7 @@ fn with_column_names(source: &str, job: &Job) -> String {
     const TIGHT: [char; 6] = ['+', '-', '*', '/', '%', '|'];
     let mut source = canonical(source);
     for (name, expr) in job.groups.iter().filter(|(_, expr)| expr.field().is_none()) {
-        let spelt = canonical(expr.source());
+        let spelt = canonical(expr.sql());
         let is_call = split_call(&spelt).is_some_and(|(function, _)| !function.contains(' '));
         // `n % 5` is not a part of `n % 50`, nor of `2 * n % 5`.
         let stands_alone = |before: &str, after: &str| {

@@ -16,9 +16,6 @@ use crate::history::Window;
 use crate::limits::Limits;
 use crate::question::Question;
 
-/// How an answer that a limit has cut short ends.
-const CUT_SHORT: &[u8] = br#","partial":true}"#;
-
 pub struct Results<'a> {
     job: &'a Job,
     summary: &'a dyn AnySummary,
@@ -88,7 +85,7 @@ impl<'a> Results<'a> {
         } else {
             self.summary.write_answer(&cell.synopsis, json);
         }
-        if partial || json.ends_with(CUT_SHORT) {
+        if partial || weirstat_service::is_cut_short(json) {
             json.extend(br#","partial":true"#);
         }
         if group.is_overflow() {

@@ -99,8 +99,7 @@ impl Client {
 
 /// Read for each request, so that a new secret needs no restart.
 fn secret(path: &Path) -> Result<String, String> {
-    let text = std::fs::read_to_string(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    Ok(text.lines().next().unwrap_or_default().to_owned())
+    Ok(weirstat_job::settings::read_secret(path)?.lines().next().unwrap_or_default().to_owned())
 }
 
 /// A URL parted from the login in it, which curl then cannot repeat in an error.

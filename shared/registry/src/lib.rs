@@ -19,14 +19,13 @@ const NO_SUCH_SCHEMA: u32 = 40403;
 const MAX_REFERENCES: usize = 500;
 
 /// Gives each input that names a registry its way to it. It does not connect.
-pub fn attach(job: &mut Job) -> Result<(), String> {
+pub fn attach(job: &mut Job) {
     // JSON can be read without its schema, and so without waiting for a registry.
     for source in job.sources.iter_mut().filter(|source| source.format != Some(Format::Json)) {
         if let Some(settings) = &source.registry {
             source.layout = Layout::Registry(Arc::new(Catalog::new(Client::new(settings.clone()))));
         }
     }
-    Ok(())
 }
 
 #[derive(Deserialize)]

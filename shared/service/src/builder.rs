@@ -94,6 +94,14 @@ impl Builder {
         Ok(expr)
     }
 
+    /// For what a service summarises or predicts. A constant would be no use there, so `2020` is a field of that name.
+    pub fn column(&mut self, setting: &str, Sql(source): &Sql) -> Result<Expr, Problem> {
+        match weirstat_record::json::is_number(source) {
+            true => self.expr(setting, &format!("\"{source}\"")),
+            false => self.expr(setting, source),
+        }
+    }
+
     pub fn optional(&mut self, setting: &str, sql: Option<&Sql>) -> Result<Option<Expr>, Problem> {
         sql.map(|sql| self.expr(setting, &sql.0)).transpose()
     }

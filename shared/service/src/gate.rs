@@ -48,6 +48,17 @@ pub trait List {
     /// Adds or removes an entry, while loading or afterwards.
     fn set(&mut self, key: &str, listed: bool);
 
+    /// As [`set`](Self::set), for an entry as a user wrote it. `1.10` may be a record's text, or its number, whose key is
+    /// `1.1`.
+    fn set_written(&mut self, entry: &str, listed: bool) {
+        self.set(entry, listed);
+        if weirstat_record::json::is_number(entry)
+            && let Some(number) = crate::Value::Literal(entry).text(&bumpalo::Bump::new()).filter(|it| *it != entry)
+        {
+            self.set(number, listed);
+        }
+    }
+
     /// Ends a reading of all entries. The error says why the job cannot go on.
     fn finish(&mut self) -> Result<Loading, String>;
 

@@ -1,7 +1,7 @@
 //! What a service implements.
 //!
-//! A service is its settings, which implement [`Service`], and either a [`Summary`] that keeps a synopsis for
-//! each window and group or a [`Gate`] that lets records through. The engine does everything else.
+//! A service is its settings, which implement [`Service`], and a [`Summary`] that keeps a synopsis for each window
+//! and group, a [`Sequence`] that takes records in order, or a [`Gate`] that lets them through. The engine does the rest.
 
 mod across;
 mod builder;
@@ -23,7 +23,7 @@ pub use problem::{Problem, parse_settings};
 pub use sequence::{AnySequence, Conduct, Emits, Emitted, Memo, Order, Output, Sequence, Step, Verdict};
 pub use settings::{Columns, Share, Sql, Within, scalar_text};
 pub use span::Span;
-pub use summary::{AnySummary, Question, Summary, Weighing};
+pub use summary::{AnySummary, Question, Summary, Weighing, is_cut_short};
 pub use synopsis::{Nested, Synopsis};
 pub use table::{Entry, Service, Work};
 pub use weirstat_expr::Expr;
@@ -45,6 +45,7 @@ pub struct Event<'a> {
     pub time: Time,
     /// Orders records of equal time. It is 0 where time is a field, as the answer must not depend on partitioning.
     pub sequence: i64,
+    /// With `offset`, it decides the record's [luck](Self::random).
     pub partition: u32,
     /// In a file, the line.
     pub offset: i64,

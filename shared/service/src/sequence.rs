@@ -247,7 +247,7 @@ impl<S: Sequence> AnySequence for S {
 
     fn prepare(&self, event: &Event<'_>, key: &mut Vec<u8>, item: &mut Vec<u8>) -> Result<bool, Reject> {
         let prepared = Sequence::prepare(self, event, key)?;
-        Ok(prepared.map(|prepared| postcard::to_io(&prepared, item).expect("an item can be serialized")).is_some())
+        Ok(prepared.map(|prepared| postcard::to_extend(&prepared, item).expect("an item can be serialized")).is_some())
     }
 
     fn prepare_removal(
@@ -257,7 +257,7 @@ impl<S: Sequence> AnySequence for S {
         input: usize,
         key: &mut Vec<u8>,
     ) -> Option<Vec<u8>> {
-        postcard::to_stdvec(&Sequence::prepare_removal(self, text, event, input, key)?).ok()
+        postcard::to_vec(&Sequence::prepare_removal(self, text, event, input, key)?).ok()
     }
 
     fn step(&self, memo: &mut Memo, item: &[u8], step: &Step<'_>, output: &mut Output) -> Option<Verdict> {
@@ -286,7 +286,7 @@ impl<S: Sequence> AnySequence for S {
     }
 
     fn save(&self, memo: &Memo) -> Vec<u8> {
-        postcard::to_stdvec(memo.get::<S::State>()).expect("a state can be serialized")
+        postcard::to_vec(memo.get::<S::State>()).expect("a state can be serialized")
     }
 
     fn restore(&self, saved: &[u8]) -> Option<Memo> {

@@ -42,6 +42,9 @@ impl TryFrom<Json> for Span {
 
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0 == 0 {
+            return f.write_str("0s");
+        }
         let units = [(DAY, "d"), (HOUR, "h"), (60 * SECOND, "m"), (SECOND, "s"), (MILLISECOND, "ms")];
         let (length, name) = units.into_iter().find(|(length, _)| self.0 % length == 0).unwrap_or((1, "ns"));
         write!(f, "{}{name}", self.0 / length)

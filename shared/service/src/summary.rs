@@ -4,6 +4,11 @@ use serde_json::Value as Json;
 
 use crate::{Event, Reject, Synopsis};
 
+/// Whether JSON ends with an [answer](Summary::answer) that a limit has cut short.
+pub fn is_cut_short(json: &[u8]) -> bool {
+    json.ends_with(br#","partial":true}"#)
+}
+
 /// Why a job's events have a [factor](Event::factor) other than 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Weighing {
@@ -91,9 +96,6 @@ pub trait Summary: Send + Sync + 'static {
 /// [`Summary`] without its types, so that the engine is compiled once.
 pub trait AnySummary: Send + Sync {
     fn empty(&self) -> Synopsis;
-    fn copy(&self, synopsis: &Synopsis) -> Synopsis {
-        synopsis.clone()
-    }
     /// Gives the bytes by which the synopsis grew.
     fn update(&self, synopsis: &mut Synopsis, event: &Event<'_>) -> Result<isize, Reject>;
     fn merge(&self, synopsis: &mut Synopsis, other: &Synopsis);
@@ -189,7 +191,7 @@ impl<S: Summary> AnySummary for S {
 fn equal_but_for_rounding(one: &Json, other: &Json) -> bool {
     match (one, other) {
         (Json::Number(a), Json::Number(b)) if a.is_f64() || b.is_f64() => {
-            a.as_f64().zip(b.as_f64()).is_some_and(|(a, b)| (a - b).abs() <= 1e-12 * a.abs().max(b.abs()))
+            a.as_f64().zip(b.as_f64()).is_some_and(|(a, b)| crate::Figure::is_about(a, b))
         }
         (Json::Array(a), Json::Array(b)) => {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| equal_but_for_rounding(a, b))

@@ -16,7 +16,9 @@ impl<S: Clone + Send + Sync + Serialize + 'static> Erased for S {
     }
 
     fn save(&self) -> Vec<u8> {
-        postcard::to_extend(self, Vec::with_capacity(48)).expect("a synopsis can be serialized")
+        let mut saved = Vec::with_capacity(48);
+        postcard::to_extend(self, &mut saved).expect("a synopsis can be serialized");
+        saved
     }
 }
 

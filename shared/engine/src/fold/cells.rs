@@ -53,7 +53,7 @@ impl Cells {
         };
         let found = self.index.find(hash, is_it).map(|(_, at)| *at);
         let at = found.unwrap_or_else(|| {
-            let partial = Partial { pane, group: Group::of(first, rest), cell: Cell::new(summary.empty()) };
+            let partial = Partial { pane, group: Group::of(first, &mut self.rest), cell: Cell::new(summary.empty()) };
             self.bytes += partial.cell.bytes(&partial.group, summary);
             partials.push(partial);
             self.panes = Some(self.panes.map_or((pane, pane), |(first, last)| (first.min(pane), last.max(pane))));

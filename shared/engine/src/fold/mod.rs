@@ -76,6 +76,8 @@ pub struct Fold {
     pub borrowed: usize,
     /// How many records the next one stands for.
     pub(crate) factor: f64,
+    /// Changes the luck of records that an earlier job has drawn from, and that still have the place they had there.
+    pub salt: u32,
     /// The time of the last punctuation, for the caller to take.
     pub promised: Option<Time>,
     /// Why the last record could not be read for now. It has had no outcome, and the caller must not go on.
@@ -118,6 +120,7 @@ impl Fold {
             full_budget: budget,
             borrowed: 0,
             factor: 1.0,
+            salt: 0,
             promised: None,
             stalled: None,
             medium,
@@ -184,7 +187,8 @@ impl Fold {
             }
         }
         let time = if input.is_table { time.unwrap_or(None) } else { time? };
-        let event = event_of(record, index, time, self.factor, incoming, job);
+        let mut event = event_of(record, index, time, self.factor, incoming, job);
+        event.partition ^= self.salt;
         if let Some(pass) = &mut self.pass {
             return pass.offer(job, &event, incoming, time, outbox).map(Some);
         }

@@ -135,7 +135,7 @@ impl Packer {
         };
         let (place, start) =
             (Place { rank, source: incoming.source as u16, lane, position, input: input as u16 }, self.packed.len());
-        postcard::to_io(&packed, &mut self.packed).expect("stored types serialize");
+        postcard::to_extend(&packed, &mut self.packed).expect("stored types serialize");
         self.index.push((place, hash, start..self.packed.len()));
     }
 
@@ -146,7 +146,7 @@ impl Packer {
         for shard in 0..shards {
             let mut own = self.index.iter().filter(|(_, hash, _)| (*hash >> 32) as u32 % shards == shard).peekable();
             while let Some((place, _, span)) = own.next() {
-                postcard::to_io(&(place, Bytes::new(&self.packed[span.clone()])), &mut run)
+                postcard::to_extend(&(place, Bytes::new(&self.packed[span.clone()])), &mut run)
                     .expect("stored types serialize");
                 if run.len() >= MESSAGE_BYTES || own.peek().is_none() {
                     Exchanged::Records(Bytes::new(&run)).send([shard], outbox);

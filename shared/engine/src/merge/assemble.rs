@@ -59,7 +59,7 @@ fn merge_into<'a>(total: &mut Option<Cell>, cells: impl IntoIterator<Item = &'a 
     for cell in cells {
         match total {
             Some(total) => total.merge(cell, summary),
-            None => *total = Some(cell.copy(summary)),
+            None => *total = Some(cell.clone()),
         }
     }
 }

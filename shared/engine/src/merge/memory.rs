@@ -21,7 +21,7 @@ const MAX_EVICTED_RUNS: usize = 4096;
 const OVERFLOW_SHARD: u32 = 0;
 
 /// What found no room, merged by pane.
-pub type Spill = BTreeMap<i64, Cell>;
+pub type TurnedAway = BTreeMap<i64, Cell>;
 
 impl Merge {
     pub fn bytes(&self) -> usize {
@@ -46,13 +46,13 @@ impl Merge {
         self.fits(0, EVICT_DOWN_TO)
     }
 
-    /// Merges a partial into the shard at `place`, or if there is no room, into `spill`.
+    /// Merges a partial into the shard at `place`, or if there is no room, into `turned_away`.
     pub(super) fn admit(
         &mut self,
         place: usize,
         mut partial: Partial,
         saved: Option<&[u8]>,
-        spill: &mut Spill,
+        turned_away: &mut TurnedAway,
         outbox: &mut Outbox,
     ) {
         if self.may_evict && self.is_crowded() {
@@ -77,7 +77,7 @@ impl Merge {
         } else if is_wanted && (is_late || !partial.group.is_overflow()) {
             shard.cut(&partial);
             if !is_late {
-                spill
+                turned_away
                     .entry(partial.pane)
                     .or_insert_with(|| Cell::new(summary(&self.job).empty()))
                     .merge(&partial.cell, summary(&self.job));
@@ -100,7 +100,7 @@ impl Merge {
         let may_grow = |growth| held + growth <= largest && self.fits(growth, percent);
         // Most synopses stop growing, so near a limit it is worth trying the merge on a copy.
         may_grow(arriving) || {
-            let mut merged = cell.copy(summary);
+            let mut merged = cell.clone();
             merged.merge(&partial.cell, summary);
             let growth = summary.bytes(&merged.synopsis).saturating_sub(held);
             growth == 0 || may_grow(growth)
@@ -108,13 +108,13 @@ impl Merge {
     }
 
     /// Hands what found no room to the overflow group.
-    pub(super) fn overflow(&mut self, place: usize, spill: Spill, outbox: &mut Outbox) {
+    pub(super) fn overflow(&mut self, place: usize, turned_away: TurnedAway, outbox: &mut Outbox) {
         let job = self.job.clone();
         let mut shipper = Shipper::new(&job, OVERFLOW_SHARD);
-        for (pane, cell) in spill {
+        for (pane, cell) in turned_away {
             let partial = Partial { pane, group: Group::overflow(), cell };
             if self.shards[place].index == OVERFLOW_SHARD {
-                self.admit(place, partial, None, &mut Spill::new(), outbox);
+                self.admit(place, partial, None, &mut TurnedAway::new(), outbox);
             } else {
                 shipper.push(partial, outbox);
                 self.shards[place].spoke = true;

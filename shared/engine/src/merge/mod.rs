@@ -14,12 +14,12 @@ mod state;
 use std::sync::Arc;
 
 use weirstat_job::Job;
-use weirstat_record::time::{SECOND, Time};
+use weirstat_record::time::{SECOND, Time, has_passed};
 
 use crate::order::Voice;
 use crate::stored::{Exchanged, Head, Op, Unreadable, unseal};
 use crate::{Medium, Outbox, Partial, Place};
-use memory::Spill;
+use memory::TurnedAway;
 use publish::Publisher;
 pub(crate) use publish::follows_gap;
 pub(crate) use shard::{Recording, Shard, recording};
@@ -75,12 +75,12 @@ impl Merge {
 
     /// For a merge that is [`alone`](Self::alone).
     pub fn absorb(&mut self, partials: impl IntoIterator<Item = Partial>, outbox: &mut Outbox) {
-        let mut spill = Spill::new();
+        let mut turned_away = TurnedAway::new();
         for mut partial in partials {
             self.shards[0].archive_and_place(&mut partial, None);
-            self.admit(0, partial, None, &mut spill, outbox);
+            self.admit(0, partial, None, &mut turned_away, outbox);
         }
-        self.overflow(0, spill, outbox);
+        self.overflow(0, turned_away, outbox);
     }
 
     /// For a merge that is [`alone`](Self::alone): windows that end by `time` may close, or with `None`, all.
@@ -112,21 +112,23 @@ impl Merge {
         (shard.bookmark.offset, shard.changed) = (offset + 1, true);
         match unseal(sealed)? {
             Exchanged::Cells(cells) => {
-                let mut spill = Spill::new();
+                let mut turned_away = TurnedAway::new();
                 for cell in cells {
                     let mut partial = cell.restore(state::summary(&self.job))?;
                     self.shards[place].archive_and_place(&mut partial, Some(cell.synopsis));
-                    self.admit(place, partial, Some(cell.synopsis), &mut spill, outbox);
+                    self.admit(place, partial, Some(cell.synopsis), &mut turned_away, outbox);
                 }
-                self.overflow(place, spill, outbox);
+                self.overflow(place, turned_away, outbox);
             }
             Exchanged::Progress { partitions, marks } => shard.mark(&partitions, &marks),
             Exchanged::Gap { before, partitions } => shard.note_gap(before, &partitions),
             Exchanged::Drain => (shard.bookmark.drain_wanted, shard.emitting) = (Some(offset), Some(i64::MIN)),
             Exchanged::Revised(revised) => {
-                let mut spill = Spill::new();
-                revised.into_iter().try_for_each(|revised| self.take_revised(place, revised, &mut spill, outbox))?;
-                self.overflow(place, spill, outbox);
+                let mut turned_away = TurnedAway::new();
+                revised
+                    .into_iter()
+                    .try_for_each(|revised| self.take_revised(place, revised, &mut turned_away, outbox))?;
+                self.overflow(place, turned_away, outbox);
             }
             Exchanged::Thinned { panes, factor } => {
                 for pane in panes {
@@ -148,7 +150,7 @@ impl Merge {
         // A clock that jumps, or a process that was frozen, is not running time.
         let elapsed = (now - self.publisher.writer.now).clamp(0, 10 * SECOND);
         self.publisher.writer.now = now;
-        let is_due = |since: Time, period: Time| !(0..period).contains(&(now - since));
+        let is_due = |since: Time, period: Time| has_passed(period, since, now);
         let emits =
             self.job.emit.filter(|_| self.job.emits_results()).is_some_and(|emit| is_due(self.emitted_at, emit));
         for shard in &mut self.shards {

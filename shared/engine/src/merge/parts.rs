@@ -10,7 +10,7 @@ use weirstat_record::time::Time;
 use weirstat_service::{AnySummary, Map};
 
 use super::Merge;
-use super::memory::Spill;
+use super::memory::TurnedAway;
 use super::state::{State, summary};
 use crate::cell::{Cell, Group};
 use crate::stored::{Op, Revised, Unreadable};
@@ -69,12 +69,12 @@ impl State {
         let (summary, group) = (summary(&job), &partial.group);
         let held = self.panes.get(&partial.pane).and_then(|pane| pane.cells.get(group));
         let mix = self.parts.mixes.entry(partial.pane).or_default().entry(group.clone()).or_insert_with(|| {
-            let base = held.map_or_else(|| Cell::new(summary.empty()), |cell| cell.copy(summary));
+            let base = held.map_or_else(|| Cell::new(summary.empty()), |cell| cell.clone());
             self.parts.bytes += base.bytes(group, summary);
             Mix { base, parts: BTreeMap::new(), is_stale: false }
         });
         partial.cell.touched = at;
-        self.parts.bytes += mix.parts.entry(id).or_insert(partial.cell.copy(summary)).bytes(group, summary);
+        self.parts.bytes += mix.parts.entry(id).or_insert(partial.cell.clone()).bytes(group, summary);
         self.parts.places.insert(id, (partial.pane, group.clone()));
         self.add_to_pane(partial, at);
     }
@@ -136,7 +136,7 @@ impl Merge {
         &mut self,
         place: usize,
         revised: Revised<'_>,
-        spill: &mut Spill,
+        turned_away: &mut TurnedAway,
         outbox: &mut Outbox,
     ) -> Result<(), Unreadable> {
         let Revised { id, is_first, cell } = revised;
@@ -161,7 +161,7 @@ impl Merge {
         } else if is_known || (!is_evicted && self.has_room_for(place, &partial)) {
             self.shards[place].perform_if(true, |at| Op::Revise { id, cell, at });
         } else {
-            self.admit(place, partial, cell.map(|cell| cell.synopsis), spill, outbox);
+            self.admit(place, partial, cell.map(|cell| cell.synopsis), turned_away, outbox);
         }
         Ok(())
     }

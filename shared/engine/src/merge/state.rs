@@ -19,7 +19,7 @@ use crate::stored::{Op, Unreadable};
 pub const PANE_BYTES: usize = 400;
 const STARTED_BYTES: usize = 600;
 const OPEN_BYTES: usize = 24;
-const ENTRY_BYTES: usize = 56;
+const ENTRY_BYTES: usize = 64;
 
 #[derive(Default)]
 pub struct Pane {

@@ -9,11 +9,12 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::timers::{Timer, Timers};
 use crate::cell::Group;
-use crate::stored::order::Standing;
+use crate::stored::order::KeyStatus;
 
 const NEVER: Time = Time::MAX;
+const EXPIRED_AT_ONCE: usize = 64;
 /// An entry in a list that may be half empty, its key's allocation, its place in the index, and two timers.
-const OVERHEAD: usize = 2 * size_of::<Entry>() + 32 + 24 + 2 * size_of::<Timer>();
+const OVERHEAD: usize = 2 * size_of::<Entry>() + 16 + 24 + 2 * size_of::<Timer>();
 
 /// Where a key's entry is, until the key is removed.
 pub type Slot = u32;
@@ -27,12 +28,13 @@ pub enum Due {
 pub struct Entry {
     pub key: Group,
     pub memo: Memo,
-    pub standing: Standing,
+    pub standing: KeyStatus,
     /// By [`Due`]: when it is due, and when its timer says so. Times mostly move later, and then the timer is put right
     /// only when it comes round.
     due: [Time; 2],
     armed: [Time; 2],
     bytes: usize,
+    hash: u32,
 }
 
 #[derive(Default)]
@@ -73,24 +75,24 @@ impl Keys {
     /// A key that begins while the overflow has a state may have had records there.
     pub fn begin(&mut self, key: &[u8], sequence: &dyn AnySequence) -> Slot {
         let cut = self.find(Group::OVERFLOW).is_some();
-        let standing = Standing { frontier: Time::MIN, events: 0, live: false, cut, revision: 0, shown: false };
+        let standing = KeyStatus { frontier: Time::MIN, events: 0, live: false, cut, revision: 0, shown: false };
         self.insert(key, sequence.empty(), standing)
     }
 
     /// The key must be [changed](Self::change) next.
-    pub fn insert(&mut self, key: &[u8], memo: Memo, standing: Standing) -> Slot {
+    pub fn insert(&mut self, key: &[u8], memo: Memo, standing: KeyStatus) -> Slot {
         let (hash, slot) = (xxh3_64(key) as u32, self.vacant.pop().unwrap_or(self.entries.len() as Slot));
         self.entries.resize_with(self.entries.len().max(slot as usize + 1), || None);
         self.entries[slot as usize] =
-            Some(Entry { key: Group::new(key), memo, standing, due: [NEVER; 2], armed: [NEVER; 2], bytes: 0 });
+            Some(Entry { key: Group::new(key), memo, standing, due: [NEVER; 2], armed: [NEVER; 2], bytes: 0, hash });
         self.index.insert_unique(spread(hash), (hash, slot), |(hash, _)| spread(*hash));
         self.bytes += OVERHEAD + key.len();
         slot
     }
 
-    pub fn remove(&mut self, slot: Slot) {
-        let Entry { key, bytes, .. } = self.entries[slot as usize].take().expect("the slot is in use");
-        if let Ok(indexed) = self.index.find_entry(spread(xxh3_64(key.bytes()) as u32), |(_, other)| *other == slot) {
+    fn remove(&mut self, slot: Slot) {
+        let Entry { key, bytes, hash, .. } = self.entries[slot as usize].take().expect("the slot is in use");
+        if let Ok(indexed) = self.index.find_entry(spread(hash), |(_, other)| *other == slot) {
             indexed.remove();
         }
         self.bytes -= bytes + OVERHEAD + key.bytes().len();
@@ -142,6 +144,29 @@ impl Keys {
         let Timer { time, slot, .. } = self.timers[kind as usize].pop()?;
         self.entries[slot as usize].as_mut()?.armed[kind as usize] = NEVER;
         Some((time, slot))
+    }
+
+    /// Lets all state that is due before `before` expire, and gives the latest such time.
+    ///
+    /// That state is old, and so far from the processor. Taking many keys through each stage lets the waits overlap.
+    pub fn expire(&mut self, before: Time, sequence: &dyn AnySequence) -> Option<Time> {
+        let (mut latest, mut due) = (None, Vec::new());
+        loop {
+            due.extend(std::iter::from_fn(|| self.take_due(Due::Expiry, before)).take(EXPIRED_AT_ONCE));
+            let Some(&(last, _)) = due.last() else { return latest };
+            latest = latest.max(Some(last));
+            for &(_, slot) in &due {
+                std::hint::black_box(sequence.outlook(&self.entry(slot).memo));
+            }
+            due.retain(|&(_, slot)| {
+                let is_spent = sequence.expire(&mut self.entries[slot as usize].as_mut().expect("it was due").memo);
+                if !is_spent {
+                    self.change(slot, sequence, |_| ());
+                }
+                is_spent
+            });
+            due.drain(..).for_each(|(_, slot)| self.remove(slot));
+        }
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {

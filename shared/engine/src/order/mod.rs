@@ -109,14 +109,10 @@ impl Sequencer {
         // Nothing may expire that a record in waiting needs, or that has a deadline yet to fire.
         let ahead = self.waiting.first().map_or(Time::MAX, |place| place.rank);
         let settled = flow.settled.min(ahead).min(self.passed.flowed.max(flow.until));
-        let (settled, mut has_expired) = (self.keys.first_due(Due::Deadline, settled).unwrap_or(settled), false);
-        while let Some((expiry, slot)) = self.keys.take_due(Due::Expiry, settled) {
-            (self.passed.forgotten, has_expired) = (self.passed.forgotten.max(expiry), true);
-            if self.keys.change(slot, sequence(&job), |entry| sequence(&job).expire(&mut entry.memo)) {
-                self.keys.remove(slot);
-            }
-        }
-        (count > 0 || has_expired).then_some(count)
+        let settled = self.keys.first_due(Due::Deadline, settled).unwrap_or(settled);
+        let expired = self.keys.expire(settled, sequence(&job));
+        self.passed.forgotten = self.passed.forgotten.max(expired.unwrap_or(Time::MIN));
+        (count > 0 || expired.is_some()).then_some(count)
     }
 
     fn fire(&mut self, job: &Job, deadline: Time, slot: Slot, audience: Option<&mut Audience<'_>>) {

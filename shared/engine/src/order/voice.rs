@@ -15,7 +15,7 @@ use crate::merge::follows_gap;
 use crate::result::{About, ResultWriter};
 use crate::standing::Judge;
 use crate::stored::Bookmark;
-use crate::stored::order::{Packed, Place, Standing};
+use crate::stored::order::{KeyStatus, Packed, Place};
 use crate::{Incoming, Medium, Outbox, Outcome, headers};
 
 /// What became of a record when its turn came.
@@ -171,7 +171,7 @@ impl Audience<'_> {
         self.voice.message_key = message_key;
     }
 
-    pub fn report(&mut self, answer: &[u8], key: &Group, standing: &mut Standing, closed: bool) {
+    pub fn report(&mut self, answer: &[u8], key: &Group, standing: &mut KeyStatus, closed: bool) {
         let (revision, partial) = (standing.revision + 1, standing.cut || follows_gap(self.bookmark, None));
         let about = About {
             revision,

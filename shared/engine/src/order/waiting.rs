@@ -1,14 +1,10 @@
 //! Records that wait for their turn: the folds' sorted runs, merged as they are taken.
 
+use crate::stored::order::{Place, record_at};
+use crate::stored::{UNDECODABLE, Unreadable};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
-use std::ops::Range;
-
-use serde_bytes::Bytes;
-
-use crate::stored::order::Place;
-use crate::stored::{UNDECODABLE, Unreadable};
 
 const RUN_OVERHEAD: usize = 2 * size_of::<Run>();
 
@@ -21,13 +17,8 @@ struct Run {
     start: usize,
     packed: (usize, usize),
     bytes: Vec<u8>,
-}
-
-/// The place of the record at `start`, and where its packed part is.
-#[inline]
-fn record_at(bytes: &[u8], start: usize) -> Option<(Place, Range<usize>)> {
-    let ((place, packed), rest) = postcard::take_from_bytes::<(Place, &Bytes)>(&bytes[start..]).ok()?;
-    Some((place, bytes.len() - rest.len() - packed.len()..bytes.len() - rest.len()))
+    last: Place,
+    count: u64,
 }
 
 #[derive(Default)]
@@ -42,18 +33,20 @@ impl Waiting {
     /// Gives the place of its first record.
     pub fn push(&mut self, run: &[u8]) -> Result<Place, Unreadable> {
         let (first, packed) = record_at(run, 0).ok_or(UNDECODABLE)?;
-        let mut end = packed.end;
+        let (mut last, mut end, mut count) = (0, packed.end, 1);
         while end < run.len() {
-            (end, self.count) = (record_at(run, end).ok_or(UNDECODABLE)?.1.end, self.count + 1);
+            (last, end, count) = (end, record_at(run, end).ok_or(UNDECODABLE)?.1.end, count + 1);
         }
         (self.arrivals, self.count, self.bytes) =
-            (self.arrivals + 1, self.count + 1, self.bytes + run.len() + RUN_OVERHEAD);
+            (self.arrivals + 1, self.count + count, self.bytes + run.len() + RUN_OVERHEAD);
         self.runs.push(Reverse(Run {
             first,
             arrival: self.arrivals,
             start: 0,
             packed: (packed.start, packed.end),
             bytes: run.to_vec(),
+            last: record_at(run, last).ok_or(UNDECODABLE)?.0,
+            count,
         }));
         Ok(first)
     }
@@ -72,7 +65,7 @@ impl Waiting {
     pub fn pop(&mut self) {
         let Some(mut top) = self.runs.peek_mut() else { return };
         let Reverse(run) = &mut *top;
-        (run.start, self.count) = (run.packed.1, self.count - 1);
+        (run.start, run.count, self.count) = (run.packed.1, run.count - 1, self.count - 1);
         if run.start == run.bytes.len() {
             self.bytes -= PeekMut::pop(top).0.bytes.len() + RUN_OVERHEAD;
             return;
@@ -95,10 +88,18 @@ impl Waiting {
 
     /// Takes the first records out as one run of about `length` bytes, with its first place.
     pub fn take_run(&mut self, length: usize) -> Option<(Place, Vec<u8>)> {
-        let (first, mut taken) = (self.first()?, Vec::with_capacity(length + length / 8));
+        let Reverse(mut run) = self.runs.pop()?;
+        let (first, left) = (run.first, run.bytes.len() - run.start);
+        // In a file that is sorted already, runs do not overlap.
+        if left <= 2 * length && left >= length / 16 && self.first().is_none_or(|next| run.last < next) {
+            (self.count, self.bytes) = (self.count - run.count, self.bytes - run.bytes.len() - RUN_OVERHEAD);
+            run.bytes.drain(..run.start);
+            return Some((first, run.bytes));
+        }
+        self.runs.push(Reverse(run));
+        let mut taken = Vec::with_capacity(length + length / 8);
         while let Some(Reverse(run)) = self.runs.peek().filter(|_| taken.len() < length) {
             taken.extend_from_slice(&run.bytes[run.start..run.packed.1]);
-
             self.pop();
         }
         Some((first, taken))

@@ -60,7 +60,7 @@ fn further_samples() -> Vec<Vec<u8>> {
         message_key: json,
         headers,
     };
-    let standing = Standing { frontier: 1, events: 2, live: true, cut: false, revision: 3, shown: true };
+    let standing = KeyStatus { frontier: 1, events: 2, live: true, cut: false, revision: 3, shown: true };
     let did = |room| Act::Did {
         offset: 1,
         flow: Some(Flow { before: place, until: 2, settled: 3, room, room_bytes: 4 }),

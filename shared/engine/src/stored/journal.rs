@@ -104,7 +104,7 @@ impl Journal {
     pub fn record(&mut self, op: &Op<'_>) {
         let start = self.unwritten.len();
         self.unwritten.extend([0; 4]);
-        postcard::to_io(op, &mut self.unwritten).expect("stored types serialize");
+        postcard::to_extend(op, &mut self.unwritten).expect("stored types serialize");
         let length = (self.unwritten.len() - start - 4) as u32;
         self.unwritten[start..start + 4].copy_from_slice(&length.to_le_bytes());
     }

@@ -47,7 +47,8 @@ pub(crate) const UNDECODABLE: Unreadable = Unreadable::Damaged("its content cann
 
 /// A magic byte, the format version, the CRC-32 of the rest, and then the value in postcard's encoding.
 pub(crate) fn seal(value: &impl Serialize) -> Vec<u8> {
-    let mut sealed = postcard::to_extend(value, vec![MAGIC, VERSION, 0, 0, 0, 0]).expect("stored types serialize");
+    let mut sealed = vec![MAGIC, VERSION, 0, 0, 0, 0];
+    postcard::to_extend(value, &mut sealed).expect("stored types serialize");
     let checksum = crc32fast::hash(&sealed[6..]);
     sealed[2..6].copy_from_slice(&checksum.to_le_bytes());
     sealed

@@ -3,6 +3,8 @@
 //! Such a shard's journal holds a snapshot, and after it only what the shard decided and when. The records themselves
 //! stay in the exchange until the next snapshot, so a restore reads both and takes the same steps again.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 use weirstat_record::Envelope;
@@ -25,6 +27,49 @@ impl Place {
     pub const fn first_at(rank: Time) -> Self {
         Self { rank, source: 0, lane: 0, position: i64::MIN, input: 0 }
     }
+}
+
+/// The place of the record at `start` of a run, and where its packed part is. Sorting reads these again and again, so
+/// postcard's integers are read here eight bytes at a time.
+#[inline(always)]
+pub fn record_at(run: &[u8], start: usize) -> Option<(Place, Range<usize>)> {
+    let (at, signed) = (&mut { start }, |zigzag: u64| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
+    let place = Place {
+        rank: signed(varint(run, at)?),
+        source: varint(run, at)? as u16,
+        lane: varint(run, at)?,
+        position: signed(varint(run, at)?),
+        input: varint(run, at)? as u16,
+    };
+    let end = usize::try_from(varint(run, at)?).ok()?.checked_add(*at)?;
+    (end <= run.len()).then_some((place, *at..end))
+}
+
+#[inline(always)]
+fn varint(bytes: &[u8], at: &mut usize) -> Option<u64> {
+    let (word, ninth, tenth) = match *bytes.get(*at..)? {
+        [small @ ..0x80, ..] => {
+            *at += 1;
+            return Some(small.into());
+        }
+        [a, b, c, d, e, f, g, h, ninth, tenth, ..] => (u64::from_le_bytes([a, b, c, d, e, f, g, h]), ninth, tenth),
+        ref last => {
+            let (value, rest) = postcard::take_from_bytes(last).ok()?;
+            *at = bytes.len() - rest.len();
+            return Some(value);
+        }
+    };
+    let stops = !word & 0x8080_8080_8080_8080;
+    let sevens = word & (stops ^ stops.wrapping_sub(1));
+    let pairs = sevens & 0x007F_007F_007F_007F | (sevens & 0x7F00_7F00_7F00_7F00) >> 1;
+    let quads = pairs & 0x0000_3FFF_0000_3FFF | (pairs & 0x3FFF_0000_3FFF_0000) >> 2;
+    let (length, top) = match (stops, ninth) {
+        (1.., _) => (stops.trailing_zeros() as usize / 8 + 1, 0),
+        (0, ..0x80) => (9, ninth),
+        (0, _) => (10, ninth & 0x7F | tenth << 7),
+    };
+    *at += length;
+    Some(quads & 0x0FFF_FFFF | quads >> 32 << 28 | u64::from(top) << 56)
 }
 
 /// A record on its way to its turn. A run of them is each one's place and then its bytes, in order.
@@ -103,7 +148,7 @@ pub struct Flow {
 
 /// What a shard knows of a key besides its state.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Standing {
+pub struct KeyStatus {
     /// In strict order, an earlier record is late.
     pub frontier: Time,
     pub events: u64,
@@ -135,7 +180,7 @@ pub enum Act<'a> {
     Waiting(#[serde(borrow)] &'a Bytes),
     Key {
         key: &'a Bytes,
-        standing: Standing,
+        standing: KeyStatus,
         is_due: bool,
         state: &'a Bytes,
     },
@@ -145,4 +190,22 @@ pub enum Act<'a> {
         flow: Option<Flow>,
         count: u32,
     },
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_is_read_as_postcard_wrote_it() {
+        for bits in (0..64).flat_map(|shift| [1u64 << shift, u64::MAX >> shift, 0xA5C3_96F0_1E87_D24B >> shift]) {
+            let (rank, position) = (bits as i64, !bits as i64);
+            let place = Place { rank, source: bits as u16, lane: bits, position, input: !bits as u16 };
+            let packed = vec![0xFF; bits as usize % 200];
+            let mut run = vec![0; 3];
+            postcard::to_extend(&(place, Bytes::new(&packed)), &mut run).unwrap();
+            assert_eq!(record_at(&run, 3), Some((place, run.len() - packed.len()..run.len())));
+            assert!((3..run.len()).all(|cut| record_at(&run[..cut], 3).is_none()));
+        }
+    }
 }

@@ -5,10 +5,10 @@
 //! fences a transaction by.
 
 use weirstat_job::Topic;
-use weirstat_record::time::{SECOND, Time};
+use weirstat_record::time::{SECOND, Time, has_passed};
 
 use super::lane::LIVE_WITHIN;
-use super::run::{Session, has_passed};
+use super::run::Session;
 use super::{Interrupt, Log, Partition, Reach, Stage, Worker};
 use crate::Outbox;
 use crate::merge::{PANE_BYTES, Shard};

@@ -1,10 +1,10 @@
 //! `--exit-at-end`: knowing when the whole job, and not just this worker, is done.
 
 use weirstat_job::Topic;
-use weirstat_record::time::{SECOND, Time};
+use weirstat_record::time::{SECOND, Time, has_passed};
 
 use super::lane::Lane;
-use super::run::{Session, has_passed};
+use super::run::Session;
 use super::{Interrupt, Log, Partition, Reach, Worker};
 use crate::Outbox;
 use crate::stored::Exchanged;

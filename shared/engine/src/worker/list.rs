@@ -16,7 +16,7 @@ pub struct ListCursor {
 fn take(list: &mut dyn List, message: &impl Message) {
     // An entry with no key, or one that is not text, can match no record.
     if let Some(key) = message.key().and_then(|key| str::from_utf8(key).ok()) {
-        list.set(key, message.value().is_some());
+        list.set_written(key, message.value().is_some());
     }
 }
 

@@ -1,6 +1,6 @@
 //! Where a worker's time goes, and how many workers its input needs (after Kalavri and others' DS2, 2018).
 
-use weirstat_record::time::{SECOND, Time};
+use weirstat_record::time::{SECOND, Time, has_passed};
 
 const PERIOD: Time = 5 * SECOND;
 
@@ -53,7 +53,7 @@ impl Meter {
 
     /// True once a period.
     pub fn is_due(&mut self, now: Time) -> bool {
-        let is_due = !(0..PERIOD).contains(&(now - self.asked_at));
+        let is_due = has_passed(PERIOD, self.asked_at, now);
         self.asked_at = if is_due { now } else { self.asked_at };
         is_due
     }

@@ -1,7 +1,7 @@
 //! A worker's loop while it owns partitions.
 
 use weirstat_job::Topic;
-use weirstat_record::time::{MILLISECOND, SECOND, Time};
+use weirstat_record::time::{MILLISECOND, SECOND, Time, has_passed};
 
 use super::lane::Lane;
 use super::pacer::Pacer;
@@ -65,11 +65,6 @@ impl Session {
             reading: None,
         }
     }
-}
-
-/// Whether `period` has passed. A clock that was set back must not put anything off.
-pub fn has_passed(period: Time, since: Time, now: Time) -> bool {
-    !(0..period).contains(&(now - since))
 }
 
 impl<L: Log> Worker<L> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use weirstat_record::time::{SECOND, Time};
+use weirstat_record::time::{SECOND, Time, has_passed};
 
 /// Past this, reading is all of the cost, and a smaller sample would gain nothing.
 const MAX_THINNING: u32 = 64;
@@ -34,7 +34,7 @@ impl Shedder {
     /// smaller sample to be worth its error.
     pub fn review(&mut self, waited: Time, limit: Time, helps: bool, now: Time) {
         let (at, waited_before) = self.reviewed;
-        if !(0..SECOND).contains(&(now - at)) {
+        if has_passed(SECOND, at, now) {
             if waited > limit && waited > waited_before - SECOND / 4 && (helps || self.thinning == 1) {
                 self.thinning = (2 * self.thinning).min(MAX_THINNING);
             } else if waited < limit / 2 {

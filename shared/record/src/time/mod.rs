@@ -32,6 +32,11 @@ pub fn now() -> Time {
     Timestamp::now().as_nanosecond() as Time
 }
 
+/// Whether `period` has passed. A clock that was set back must not put anything off.
+pub fn has_passed(period: Time, since: Time, now: Time) -> bool {
+    !(0..period).contains(&(now - since))
+}
+
 pub fn timestamp(time: Time) -> Timestamp {
     Timestamp::from_nanosecond(time.into()).expect("jiff's range is wider")
 }
