@@ -13,7 +13,7 @@ LISTED_KEYS = 10_000_000
 
 # Part of every file's and topic's name, so that an edited generator never meets old data.
 _GENERATOR = fingerprint(
-    *((BENCH / "tool" / "src" / f"{module}.rs").read_text() for module in ("clicks", "shape", "generate"))
+    *((BENCH / "tool" / "src" / f"{module}.rs").read_text() for module in ("clicks", "shape", "encoding", "generate"))
 )
 
 
@@ -56,16 +56,18 @@ class Workload:
     shape: str = "standard"
     population: tuple[str, ...] = ()
     producer: tuple[str, ...] = ()
+    encoding: str | None = None
 
     @property
     def _options(self) -> tuple[str | int, ...]:
-        return ("--records", self.records, "--shape", self.shape, *self.population)
+        encoding = ("--encoding", self.encoding) if self.encoding else ()
+        return ("--records", self.records, "--shape", self.shape, *self.population, *encoding)
 
     def _name(self, *more: str) -> str:
         return f"{self.shape}-{self.records}-{fingerprint(_GENERATOR, self._options, *more)}"
 
     def file(self, tool: Tool) -> File:
-        suffix = "csv" if self.shape == "csv" else "jsonl"
+        suffix = self.encoding or ("csv" if self.shape == "csv" else "jsonl")
         path = cached(f"{self._name()}.{suffix}", lambda path: run(tool("write", path, *self._options)))
         return File(path, self.records, _NESTED if self.shape == "nested" else Fields())
 

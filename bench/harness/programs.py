@@ -28,7 +28,6 @@ def java(main_class: str, scratch: Path) -> Command:
         "java",
         "-Xmx2g",
         "-XX:+UseParallelGC",  # The collector that spends the least CPU.
-        "--add-modules=jdk.incubator.foreign",  # DataSketches serializes through it.
         "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
         f"-Djava.io.tmpdir={scratch}",
         *("-cp", _class_path(), f"weirstat.bench.{main_class}"),

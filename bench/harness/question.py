@@ -23,3 +23,5 @@ class Window:
 class Question:
     job: str
     window: Window = Window()
+    schema: str | None = None  # The name of its file in bench/jobs, if the input is not JSON.
+    sheds: bool = False

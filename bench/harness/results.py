@@ -30,6 +30,8 @@ class Metric(Enum):
     MEDIAN = "Median ms"
     P99 = "p99 ms"
     SLOWEST = "Slowest ms"
+    RATE = "Records a second"
+    OUTSIDE = "% outside bounds"
     IDLE_CPU = "% of a core"
     IDLE_MEMORY = "Resident MiB"
 

@@ -59,6 +59,9 @@ class Job:
         if job == "top" and window.every:
             # `check` refuses the default memory, which cannot hold an hour of ten-second panes of 10,000 keys.
             template += "    memory: 512MiB\n"
+        if self._question.sheds:
+            template += "    shed: { lag: 2s }\n"
+        schema = self._question.schema
         every = f", every: {window.every}s" if window.every else ""
         text = Template(template).substitute(
             asdict(fields),
@@ -68,6 +71,7 @@ class Job:
             topic=self._topic,
             other_topic=self._other_topic,
             window=f"{{ size: {window.size}s{every} }}",
+            schema=f', schema: "{BENCH / "jobs" / schema}"' if schema else "",
             allow_list=allow_list() if job == "filter" else "",
         )
         path = self._bench.scratch / f"{self._name}.yaml"
@@ -75,8 +79,9 @@ class Job:
         return path
 
 
-def on_file(bench: Bench, question: Question, file: File) -> Figures:
-    usage, results = Job(bench, question, "clicks").on_file(file)
+def on_file(bench: Bench, question: Question, file: File, encoded: File | None = None) -> Figures:
+    """`encoded` holds the same records as `file`, and is read in its place."""
+    usage, results = Job(bench, question, "clicks").on_file(encoded or file)
     return {**cost(usage, file.records), **checked(question, file, answers.from_results(question.job, results))}
 
 

@@ -1,7 +1,7 @@
 jobs:
   $name:
     service: window
-    input: { topic: $topic, time: time }
+    input: { topic: $topic, time: time$schema }
     group_by: [$group]
     window: $window
     aggregates:
