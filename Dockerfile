@@ -1,5 +1,5 @@
 # Nothing here names an architecture, so `--platform linux/amd64,linux/arm64` builds both.
-FROM rust:1.95.0-slim-bookworm AS build
+FROM rust:1.100.1-slim-bookworm AS build
 RUN apt-get update \
  && apt-get install -y --no-install-recommends build-essential pkg-config libssl-dev libcurl4-openssl-dev
 

@@ -33,7 +33,7 @@ if [ -n "${WEIRSTAT_DATA:-}" ]; then
   python tests/real-data/weather_join.py "$WEIRSTAT_DATA"
 fi
 pytest -q -p no:cacheprovider tests/examples tests/formats
-python tests/export/sketches.py
+tests/export/run.sh
 tests/deploy/quick.sh
 tests/page/run.sh
 step "all passed"

@@ -41,11 +41,11 @@ need_helm() {
     has go || need_debian golang-go ca-certificates
     # Debian 12's Go is too old for Helm, but can fetch a newer one, which is published as a module.
     local toolchain
-    toolchain=golang.org/toolchain@v0.0.1-go1.26.8.$(go env GOOS)-$(go env GOARCH)
+    toolchain=golang.org/toolchain@v0.0.1-go1.27.5.$(go env GOOS)-$(go env GOARCH)
     local go=(env -u GOROOT GOMODCACHE="$cache/go" GOFLAGS=-modcacherw GOBIN="$cache/bin" CGO_ENABLED=0)
     quietly "${go[@]}" go mod download "$toolchain"
     chmod -R +x "$cache/go/$toolchain"/{bin,pkg/tool}
-    quietly "${go[@]}" "$cache/go/$toolchain/bin/go" install helm.sh/helm/v4/cmd/helm@v4.2.4
+    quietly "${go[@]}" "$cache/go/$toolchain/bin/go" install helm.sh/helm/v4/cmd/helm@v4.3.3
   fi
 }
 
@@ -65,13 +65,15 @@ need_promtool() {
   mv "$scratch/promtool/usr/bin/promtool" "$cache/bin/"
 }
 
-# need_venv NAME REQUIREMENTS: puts a Python with those packages first on the path.
+# need_venv NAME REQUIREMENTS [PYTHON]: puts a Python with those packages first on the path.
 need_venv() {
-  local venv=$cache/$1
+  local venv=$cache/$1 python=${3:-python3} wanted
   if ! cmp -s "$2" "$venv/requirements.txt"; then
     step "installing Python packages"
-    python3 -c 'import ensurepip' 2>/dev/null || need_debian python3-venv ca-certificates
-    python3 -m venv --clear "$venv"
+    wanted=$(<"$root/.python-version")
+    [[ $# == 3 ]] || python3 -c "import sys; sys.exit(sys.version_info < (${wanted/./, }))" || fail "install Python $wanted"
+    "$python" -c 'import ensurepip' 2>/dev/null || need_debian python3-venv ca-certificates
+    "$python" -m venv --clear "$venv"
     quietly "$venv/bin/pip" install -r "$2"
     cp "$2" "$venv/requirements.txt"
   fi

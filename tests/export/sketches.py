@@ -1,6 +1,6 @@
 """Checks that the distinct sketches which questions export load and union in Apache DataSketches.
 
-Usage: check.py, with $WEIRSTAT the binary.
+run.sh runs it, with $WEIRSTAT the binary.
 """
 
 import base64
@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from datasketches import hll_sketch, hll_union  # type: ignore[import-untyped]
+from datasketches import hll_sketch, hll_union  # type: ignore[import-not-found]
 
 JOBS = """
 http: { listen: "127.0.0.1:0" }

@@ -4,14 +4,14 @@ import java.io.IOException;
 import java.io.ObjectInputStream;
 import java.io.ObjectOutputStream;
 import java.io.Serializable;
+import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
 import org.apache.datasketches.common.ArrayOfStringsSerDe;
 import org.apache.datasketches.frequencies.ErrorType;
-import org.apache.datasketches.frequencies.ItemsSketch;
+import org.apache.datasketches.frequencies.FrequentItemsSketch;
 import org.apache.datasketches.hll.HllSketch;
 import org.apache.datasketches.hll.TgtHllType;
-import org.apache.datasketches.memory.Memory;
 
 /** What a job keeps for one window and group. Serializable for Flink's checkpoints. */
 public abstract class Summary implements Serializable {
@@ -78,7 +78,7 @@ public abstract class Summary implements Serializable {
 
   static final class Top extends Summary {
     // The error is at most 3.5 / size of the total: about 0.0001.
-    private transient ItemsSketch<String> sketch = new ItemsSketch<>(1 << 15);
+    private transient FrequentItemsSketch<String> sketch = new FrequentItemsSketch<>(1 << 15);
 
     @Override
     Summary add(Click click) {
@@ -99,7 +99,7 @@ public abstract class Summary implements Serializable {
     }
 
     private void readObject(ObjectInputStream in) throws IOException, ClassNotFoundException {
-      sketch = ItemsSketch.getInstance(Memory.wrap((byte[]) in.readObject()), new ArrayOfStringsSerDe());
+      sketch = FrequentItemsSketch.getInstance(MemorySegment.ofArray((byte[]) in.readObject()), new ArrayOfStringsSerDe());
     }
   }
 }
