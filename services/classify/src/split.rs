@@ -12,6 +12,8 @@ const MAX_BRANCHES: usize = 48;
 const TIE: f64 = 0.1;
 /// A leaf whose majority is under this share is split at last even for no gain, as features may tell only together.
 const POOR: f64 = 0.75;
+/// A split starts its branches' learning again, so a poor leaf is not cut for a side with under this share.
+const SLIVER: f64 = 0.05;
 
 #[derive(Serialize, Deserialize)]
 pub enum Test {
@@ -75,7 +77,7 @@ pub fn choose(leaf: &Leaf, certainty: f64) -> Option<Split> {
     if best.information > certainty + (best.degrees_of_freedom * certainty).sqrt() {
         return (lead > bound || bound < TIE).then_some(best);
     }
-    let is_stuck = bound < TIE / 2.0 && search.seen.iter().all(|seen| *seen < POOR * records);
+    let is_stuck = bound < TIE / 2.0 && search.is_poor();
     is_stuck.then(|| match best.test {
         Test::AtMost { .. } => search.at(best.feature, leaf.columns[best.feature].numbers.mean),
         Test::Among(_) => best,
@@ -98,6 +100,10 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
+    fn is_poor(&self) -> bool {
+        self.seen.iter().all(|seen| *seen < POOR * self.leaf.seen as f64)
+    }
+
     /// What is left of each class once these have been taken.
     fn rest<'a>(&'a self, taken: &'a [f64]) -> impl Iterator<Item = f64> {
         self.seen.iter().zip(taken).map(|(seen, taken)| (seen - taken).max(0.0))
@@ -152,10 +158,12 @@ impl Search<'_> {
     fn by_number(&self, feature: usize) -> Option<Split> {
         let all = Some(self.leaf.columns[feature].numbers).filter(|all| all.count > 0.0)?;
         let (mut step, mut low) = ((all.most - all.least) / 8.0, Vec::new());
-        let mut best = (f64::INFINITY, all.most);
+        let (mut best, records) = ((f64::INFINITY, all.most), self.leaf.seen as f64);
+        let least = if self.is_poor() { SLIVER * records } else { 0.0 };
         let mut consider = |best: &mut (f64, f64), threshold| {
             let (disorder, _) = self.cut(feature, threshold, &mut low);
-            if disorder < best.0 {
+            let taken: f64 = low.iter().sum();
+            if disorder < best.0 && taken.min(records - taken).max(0.0) >= least {
                 *best = (disorder, threshold);
             }
         };
