@@ -78,7 +78,7 @@ impl Shape {
         } else {
             below((hash >> 64) as u64, self.bits / LINE_BITS) * LINE_BITS
         };
-        (1..=u64::from(self.hashes)).map(move |step| {
+        (1..u64::from(self.hashes) + 1).map(move |step| {
             let seed = (hash as u64).wrapping_add(step.wrapping_mul(0x9E37_79B9_7F4A_7C15));
             let product = u128::from(seed) * u128::from(seed ^ 0xD6E8_FEB8_6659_FD93);
             let bit = start + below((product >> 64) as u64 ^ product as u64, self.block_bits);
@@ -101,6 +101,12 @@ impl Bloom {
     #[inline]
     pub fn contains(&self, hash: u128) -> bool {
         self.shape.places(hash).all(|(word, bit)| self.words[word] & bit != 0)
+    }
+
+    /// Brings these keys' lines into the cache. In so short a loop the waits for them overlap.
+    pub fn fetch(&self, hashes: &[u128]) {
+        let first_words = hashes.iter().filter_map(|&hash| self.shape.places(hash).next());
+        std::hint::black_box(first_words.fold(0, |all, (word, _)| all ^ self.words[word]));
     }
 
     /// Whether the key was new to it.

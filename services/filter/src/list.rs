@@ -9,6 +9,8 @@ use weirstat_service::{List, ListSource, Loading, Share};
 use crate::bloom::Shape;
 use crate::members::{self, Members};
 
+const BATCH: usize = 256;
+
 #[derive(Clone, Copy)]
 pub enum Policy {
     Allow(Share),
@@ -41,6 +43,8 @@ pub struct KeyList {
     /// The keys that `members` was made for.
     capacity: usize,
     members: Arc<Members>,
+    /// While a Bloom filter is filled, the keys that are to go into it together.
+    batch: Vec<u128>,
 }
 
 impl KeyList {
@@ -58,6 +62,7 @@ impl KeyList {
             gone,
             capacity: 0,
             members,
+            batch: Vec::new(),
         }
     }
 
@@ -69,6 +74,11 @@ impl KeyList {
     #[inline]
     fn hash(&self, key: &str) -> u128 {
         members::hash(key, self.ignore_case)
+    }
+
+    fn add_batch(&mut self) {
+        Arc::make_mut(&mut self.members).add_all(&self.batch);
+        self.batch.clear();
     }
 
     fn make_bloom(&mut self, error: Share) -> Result<(), String> {
@@ -110,6 +120,12 @@ impl List for KeyList {
             Stage::Counting => drop(self.gone.insert(hash)),
             Stage::Filling if !listed || self.gone.contains(&hash) => {}
             Stage::Outgrown => {}
+            Stage::Filling if matches!(*self.members, Members::Bloom { .. }) => {
+                self.batch.push(hash);
+                if self.batch.len() == BATCH {
+                    self.add_batch();
+                }
+            }
             Stage::Filling | Stage::Loaded => match Arc::make_mut(&mut self.members) {
                 // Growing would hold two tables at once, so a full one is loaded anew.
                 Members::Exact(keys) if listed && keys.len() == keys.capacity() && !keys.contains(&hash) => {
@@ -121,6 +137,9 @@ impl List for KeyList {
     }
 
     fn finish(&mut self) -> Result<Loading, String> {
+        if self.stage == Stage::Filling {
+            self.add_batch();
+        }
         match (&self.stage, self.policy) {
             _ if self.misspelt => return Err(r#"`field` is a list, so write each entry as ["a","b"]"#.to_owned()),
             (Stage::Counting, Policy::Allow(error)) => self.make_bloom(error)?,

@@ -53,6 +53,13 @@ impl Members {
         }
     }
 
+    pub fn add_all(&mut self, hashes: &[u128]) {
+        if let Self::Bloom { filter, .. } = self {
+            filter.fetch(hashes);
+        }
+        hashes.iter().for_each(|&hash| self.set(hash, true));
+    }
+
     /// The keys that take up room, and how many of those have been removed.
     pub fn occupancy(&self) -> (usize, usize) {
         match self {

@@ -38,6 +38,12 @@ fn read(list: &mut dyn List, path: &Path) -> io::Result<()> {
             _ => {}
         }
         let line = str::from_utf8(&bytes).map_err(|_| fault("is not UTF-8 text; save the file as UTF-8"))?;
+        // Most lines are a key and no more.
+        let key = line.trim_ascii_end();
+        if !key.is_empty() && key.bytes().fold(true, |is_plain, byte| is_plain & (b'$'..=b'~').contains(&byte)) {
+            list.set_written(key, true);
+            continue;
+        }
         if line.contains('\0') {
             return Err(fault("is not UTF-8 text; save the file as UTF-8"));
         }

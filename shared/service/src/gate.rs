@@ -52,7 +52,8 @@ pub trait List {
     /// `1.1`.
     fn set_written(&mut self, entry: &str, listed: bool) {
         self.set(entry, listed);
-        if weirstat_record::json::is_number(entry)
+        if entry.starts_with(|first| first <= '9')
+            && weirstat_record::json::is_number(entry)
             && let Some(number) = crate::Value::Literal(entry).text(&bumpalo::Bump::new()).filter(|it| *it != entry)
         {
             self.set(number, listed);
