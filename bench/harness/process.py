@@ -32,7 +32,7 @@ class Usage:
     wall_seconds: float
     peak_mib: float
 
-    def less(self, start_up: "Usage") -> "Usage":
+    def less(self, start_up: Usage) -> Usage:
         cpu, wall = self.cpu_seconds - start_up.cpu_seconds, self.wall_seconds - start_up.wall_seconds
         return Usage(max(cpu, 0), max(wall, 0), self.peak_mib)
 

@@ -59,6 +59,6 @@ impl Filter {
 
 fn address(number: u64, key: &mut String) -> &str {
     key.clear();
-    key.extend([itoa::Buffer::new().format(number), "@example.com"]);
+    key.extend([number.format_into(&mut core::fmt::NumBuffer::new()), "@example.com"]);
     key
 }

@@ -28,7 +28,7 @@ impl Synopsis {
     pub fn new(cells: &[Sum], keep: usize) -> Self {
         let (mut differences, mut sums) = (cells.to_vec(), cells.to_vec());
         while sums.len() > 1 {
-            let pairs = || sums.chunks_exact(2);
+            let pairs = || sums.as_chunks::<2>().0.iter();
             differences[sums.len() / 2..].iter_mut().zip(pairs()).for_each(|(it, pair)| *it = pair[0] + -pair[1]);
             sums = pairs().map(|pair| pair[0] + pair[1]).collect();
         }

@@ -180,6 +180,12 @@ impl Sequence for ByTime {
         runs.present == 0
     }
 
+    /// The runs are empty, and keep room for a record.
+    fn clear(&self, state: &mut State) {
+        (state.unsettled, state.settled, state.kept) = (None, None, None);
+        state.runs.forget_others();
+    }
+
     fn heap_bytes(&self, state: &State) -> usize {
         state.runs.heap_bytes()
     }

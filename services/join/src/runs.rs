@@ -44,6 +44,11 @@ pub struct Runs {
 }
 
 impl Runs {
+    /// For when all are empty.
+    pub fn forget_others(&mut self) {
+        self.others.clear();
+    }
+
     pub fn heap_bytes(&self) -> usize {
         self.bytes + size_of_val(&self.others[..])
     }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value as Json, json};
 use weirstat_service::{Builder, Event, Expr, Problem, Reject, Service, Sql, Sum, Summary, Value, Weighing, Work};
 
@@ -54,9 +54,10 @@ impl Service for Settings {
             let (column, _) = arguments.insert_full((kind, weirstat_expr::canonical(argument)), expr);
             outputs[position] = Some((name.clone(), function, column));
         }
+        let has_ends = arguments.keys().any(|(kind, _)| *kind == Kind::Ends);
         let arguments = arguments.into_iter().map(|((kind, _), expr)| (kind, expr)).collect();
         let outputs = outputs.into_iter().flatten().collect();
-        Ok(Work::Summarize(Box::new(Aggregates { arguments, outputs, is_weighted: job.weighing.is_some() })))
+        Ok(Work::Summarize(Box::new(Aggregates { arguments, outputs, is_weighted: job.weighing.is_some(), has_ends })))
     }
 }
 
@@ -90,6 +91,7 @@ struct Aggregates {
     /// Each result's name, function and column.
     outputs: Vec<(String, Function, usize)>,
     is_weighted: bool,
+    has_ends: bool,
 }
 
 impl Aggregates {
@@ -114,13 +116,22 @@ impl Aggregates {
         }
         Ok(())
     }
+}
 
-    /// Something of each aggregate, by its name.
-    fn each<T>(&self, columns: &[Column], read: impl Fn(&Column, Function) -> T) -> IndexMap<&String, T> {
-        let entries = self.outputs.iter().map(|(name, function, at)| {
-            (name, read(columns.get(*at).unwrap_or(&Column::new(function.kind())), *function))
-        });
-        entries.collect()
+/// Something of each aggregate, by its name.
+struct Each<'a, 'b, F>(&'a Aggregates, &'b [Column], F);
+
+impl<T: Serialize, F: Fn(&Column, Function) -> T> Serialize for Each<'_, '_, F> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(aggregates, columns, read) = self;
+        serializer.collect_map(aggregates.outputs.iter().map(|(name, function, at)| {
+            (
+                name,
+                columns
+                    .get(*at)
+                    .map_or_else(|| read(&Column::new(function.kind()), *function), |it| read(it, *function)),
+            )
+        }))
     }
 }
 
@@ -159,12 +170,12 @@ impl Summary for Aggregates {
     }
 
     fn answer(&self, columns: &Vec<Column>) -> impl Serialize {
-        self.each(columns, Column::answer)
+        Each(self, columns, Column::answer)
     }
 
     #[inline]
     fn heap_bytes(&self, columns: &Vec<Column>) -> usize {
-        columns.iter().map(Column::bytes).sum()
+        if self.has_ends { columns.iter().map(Column::bytes).sum() } else { size_of_val(&columns[..]) }
     }
 
     fn full_bytes(&self) -> usize {
@@ -185,7 +196,8 @@ impl Summary for Aggregates {
 
     fn answer_sampled(&self, columns: &Vec<Column>, largest: f64) -> Json {
         let mut answer = json!(self.answer(columns));
-        answer[BOUNDS] = json!(self.each(columns, |column, function| column.sampled(function, largest).bounds()));
+        answer[BOUNDS] =
+            json!(Each(self, columns, |column: &Column, function| column.sampled(function, largest).bounds()));
         answer
     }
 }

@@ -1,3 +1,4 @@
+use core::fmt::NumBuffer;
 use std::ops::Range;
 
 use weirstat_job::Topic;
@@ -76,7 +77,7 @@ impl Outbox {
 
     #[inline]
     pub(crate) fn number_header(&mut self, name: &str, number: i64) {
-        self.header(name.as_bytes(), Some(itoa::Buffer::new().format(number).as_bytes()));
+        self.header(name.as_bytes(), Some(number.format_into(&mut NumBuffer::new()).as_bytes()));
     }
 
     #[inline]

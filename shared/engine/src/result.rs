@@ -1,5 +1,6 @@
 //! Writes a result: its key, what surrounds its answer, and the alerts that it raises.
 
+use core::fmt::NumBuffer;
 use std::io::Write;
 use std::sync::Arc;
 
@@ -119,10 +120,10 @@ impl ResultWriter {
     pub fn write(&mut self, about: &About<'_>, answer: impl FnOnce(&mut Vec<u8>), outbox: &mut Outbox) -> bool {
         self.begin(about);
         let (json, standing, group) = (&mut self.value, &self.job.standing, about.group);
-        let (mut revision, mut events) = (itoa::Buffer::new(), itoa::Buffer::new());
+        let (mut revision, mut events) = (NumBuffer::new(), NumBuffer::new());
         let closed = if about.closed { "true" } else { "false" };
-        append(json, [r#","revision":"#, revision.format(about.revision), r#","closed":"#, closed]);
-        append(json, [r#","events":"#, events.format(about.events), r#","result":"#]);
+        append(json, [r#","revision":"#, about.revision.format_into(&mut revision), r#","closed":"#, closed]);
+        append(json, [r#","events":"#, about.events.format_into(&mut events), r#","result":"#]);
         answer(json);
         let partial = about.partial || group.is_overflow() || weirstat_service::is_cut_short(json);
         let flags =

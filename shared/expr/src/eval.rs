@@ -62,8 +62,25 @@ impl Node {
         }
     }
 
-    fn truth(&self, record: &Record<'_>) -> Result<Option<bool>, Reject> {
+    /// The commonest conditions are judged without a [`Value`], which goes through memory.
+    pub fn truth(&self, record: &Record<'_>) -> Result<Option<bool>, Reject> {
+        match self {
+            Self::Not(inner) => return Ok(inner.truth(record)?.map(|truth| !truth)),
+            Self::Equal(left, right) => match (left.plain(record), &**right) {
+                (Some((text, true)), Self::Text(other)) => return Ok(Some(text == other)),
+                (Some((digits, false)), Self::Number(Number::Int(other))) if let Ok(int) = digits.parse::<i64>() => {
+                    return Ok(Some(i128::from(int) == *other));
+                }
+                _ => {}
+            },
+            _ => {}
+        }
         self.value(record)?.truth()
+    }
+
+    #[inline(always)]
+    fn plain<'a>(&self, record: &Record<'a>) -> Option<(&'a str, bool)> {
+        if let Self::Field(slot) = self { record.plain(*slot) } else { None }
     }
 
     fn compare(&self, how: Comparison, other: &Self, record: &Record<'_>) -> Result<Option<bool>, Reject> {

@@ -101,7 +101,7 @@ impl Expr {
     /// Whether the condition is true, rather than false or null.
     #[inline]
     pub fn holds(&self, record: &Record<'_>) -> Result<bool, Reject> {
-        Ok(self.value(record)?.truth().map_err(|reject| reject.at(&self.source))? == Some(true))
+        Ok(self.node.truth(record).map_err(|reject| reject.at(&self.source))? == Some(true))
     }
 }
 

@@ -80,7 +80,7 @@ impl Pipeline {
     fn fold(&mut self, (job, source): Reader, block: Option<&Block>, push: impl FnOnce(&mut Intake<'_>)) -> Folded {
         let (fold, feed, now) = (&mut self.folds[job], block.map(|block| block.feed), time::now());
         if self.layouts[job][source].replace(feed) != Some(feed) {
-            fold.read_as(source, Some(&block.map_or(Layout::Json, Block::layout)));
+            fold.read_as(source, &block.map_or(Layout::Json, Block::layout));
         }
         fold.salt = if block.is_some() { 0 } else { (job as u32 + 1) << 16 };
         let history = self.histories[job][source].as_mut();

@@ -93,7 +93,7 @@ impl<'a> Scalar<'a> {
 
     pub fn write_json(self, out: &mut Vec<u8>) {
         let written = match self {
-            Self::Int(int) => return out.extend(itoa::Buffer::new().format(int).as_bytes()),
+            Self::Int(int) => return out.extend(int.format_into(&mut core::fmt::NumBuffer::new()).as_bytes()),
             Self::Name(name) => return Value::Text(name).write_json(out),
             Self::Text(bytes) if let Ok(text) = str::from_utf8(bytes) => return Value::Text(text).write_json(out),
             Self::Text(bytes) => return Value::Text(&String::from_utf8_lossy(bytes)).write_json(out),
@@ -183,8 +183,8 @@ fn write_unscaled(unscaled: &[u8], scale: i32, f: &mut fmt::Formatter<'_>) -> fm
     let (mut buffer, wide);
     let digits = if unscaled.len() <= 16 {
         let int = unscaled.iter().fold(-i128::from(is_negative), |int, byte| int << 8 | i128::from(*byte));
-        buffer = itoa::Buffer::new();
-        buffer.format(int.unsigned_abs())
+        buffer = core::fmt::NumBuffer::new();
+        int.unsigned_abs().format_into(&mut buffer)
     } else {
         wide = wide_magnitude(unscaled, is_negative);
         &wide

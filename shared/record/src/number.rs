@@ -1,3 +1,4 @@
+use core::fmt::NumBuffer;
 use std::cmp::Ordering;
 
 use bumpalo::Bump;
@@ -95,8 +96,10 @@ impl Eq for Number {}
 
 #[inline(never)]
 pub(crate) fn digits(int: i128, arena: &Bump) -> &str {
-    let mut buffer = itoa::Buffer::new();
-    arena.alloc_str(if let Ok(narrow) = i64::try_from(int) { buffer.format(narrow) } else { buffer.format(int) })
+    match i64::try_from(int) {
+        Ok(narrow) => arena.alloc_str(narrow.format_into(&mut NumBuffer::new())),
+        Err(_) => arena.alloc_str(int.format_into(&mut NumBuffer::new())),
+    }
 }
 
 /// Past this many zeros a canonical decimal keeps an exponent, so that `1e999999999` stays short.

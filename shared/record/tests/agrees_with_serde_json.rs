@@ -31,7 +31,7 @@ fn space(rng: &mut StdRng) -> &'static str {
     if rng.random_bool(0.9) { "" } else { [" ", "\n  ", "\t\r"][rng.random_range(0..3)] }
 }
 
-/// `layout` decides the keys and nesting, so that records repeat theirs; `rng` decides the rest.
+/// `layout` decides the keys, spaces and nesting, so that records repeat theirs; `rng` decides the rest.
 fn value(layout: &mut StdRng, rng: &mut StdRng, depth: u32) -> String {
     let (kind, count) = (if depth == 0 { 0 } else { layout.random_range(0..2 + 2 * depth) }, layout.random_range(0..6));
     if kind > 1 {
@@ -39,8 +39,9 @@ fn value(layout: &mut StdRng, rng: &mut StdRng, depth: u32) -> String {
     }
     let member = |_| {
         let key =
-            if kind == 0 { format!("\"{}\"{}:", KEYS.choose(layout).unwrap(), space(rng)) } else { String::new() };
-        format!("{}{key}{}{}{}", space(rng), space(rng), value(layout, rng, depth + 1), space(rng))
+            if kind == 0 { format!("\"{}\"{}:", KEYS.choose(layout).unwrap(), space(layout)) } else { String::new() };
+        let last = if rng.random_bool(0.02) { " " } else { space(layout) };
+        format!("{}{key}{}{}{last}", space(layout), space(layout), value(layout, rng, depth + 1))
     };
     let members = (0..count).map(member).collect::<Vec<_>>().join(",");
     if kind == 0 { format!("{{{members}}}") } else { format!("[{members}]") }
@@ -50,6 +51,10 @@ fn value(layout: &mut StdRng, rng: &mut StdRng, depth: u32) -> String {
 fn on_valid_and_broken_records() {
     let (mut oracle, mut rng, mut valid) = (oracle::Oracle::new(), StdRng::seed_from_u64(1), 0);
     for round in 0..200_000 {
+        // One reader has many layouts in turn, until it gives up on them. The others have few.
+        if round > 100_000 && round % 1000 == 0 {
+            oracle = oracle::Oracle::new();
+        }
         let mut layout = StdRng::seed_from_u64(round / 100 + rng.random_range(0..2));
         let mut record = value(&mut layout, &mut rng, 0).into_bytes();
         let at = rng.random_range(0..record.len());
@@ -74,5 +79,23 @@ fn when_keys_are_data_and_never_repeat() {
         assert!(oracle.check(
             format!(r#"{{{before}"{n:0width$}":1,"a":{{"{n}":2,"b":{n}}},"b":"x"}}"#, width = n % 400).as_bytes()
         ));
+    }
+}
+
+#[test]
+fn when_a_layout_is_that_of_a_record_with_other_slots_or_another_length() {
+    let mut oracle = oracle::Oracle::new();
+    let records = [
+        r#"{"a":1,"b":2,"a":3}"#,
+        r#"{"a":4,"b":5}"#,
+        r#"{"a":6,"b":7,"a":8}"#,
+        r#"{"a":{"b":1},"a":2}"#,
+        r#"{"a":{"b":3}}"#,
+    ];
+    assert!(records.iter().chain(&records).all(|record| oracle.check(record.as_bytes())));
+    for length in (0..200).chain(8150..8200).rev() {
+        let record = format!(r#"{{"b":1,"a":"{}"}}"#, "x".repeat(length));
+        assert!(oracle.check(record.as_bytes()));
+        assert!((1..4).all(|cut| !oracle.check(&record.as_bytes()[..record.len() - cut])));
     }
 }

@@ -57,6 +57,11 @@ pub trait Sequence: Send + Sync + 'static {
         true
     }
 
+    /// Makes a state that has expired equal to the default, for another key.
+    fn clear(&self, state: &mut Self::State) {
+        *state = Self::State::default();
+    }
+
     /// At the end of a file, after all deadlines.
     fn finish(&self, _state: &mut Self::State, _output: &mut Output) {}
 
@@ -214,7 +219,8 @@ impl Memo {
 /// [`Sequence`] without its types, so that the engine is compiled once.
 pub trait AnySequence: Send + Sync {
     fn conduct(&self) -> Conduct;
-    fn empty(&self) -> Memo;
+    /// It may take over the memory of a state that has expired.
+    fn empty(&self, spent: Option<Memo>) -> Memo;
     /// Appends the item to `item`, or gives false.
     fn prepare(&self, event: &Event<'_>, key: &mut Vec<u8>, item: &mut Vec<u8>) -> Result<bool, Reject>;
     fn prepare_removal(
@@ -241,8 +247,10 @@ impl<S: Sequence> AnySequence for S {
         Sequence::conduct(self)
     }
 
-    fn empty(&self) -> Memo {
-        Memo(Box::new(S::State::default()))
+    fn empty(&self, spent: Option<Memo>) -> Memo {
+        let Some(mut memo) = spent else { return Memo(Box::new(S::State::default())) };
+        self.clear(memo.get_mut());
+        memo
     }
 
     fn prepare(&self, event: &Event<'_>, key: &mut Vec<u8>, item: &mut Vec<u8>) -> Result<bool, Reject> {

@@ -33,7 +33,8 @@ impl Driver {
 
     fn step(&mut self, key: Vec<u8>, item: &[u8], step: &Step<'_>) -> Verdict {
         let sequence = sequence(&self.job);
-        let mut memo: Memo = self.states.get(&key).map_or(sequence.empty(), |saved| sequence.restore(saved).unwrap());
+        let mut memo: Memo =
+            self.states.get(&key).map_or(sequence.empty(None), |saved| sequence.restore(saved).unwrap());
         let verdict = sequence.step(&mut memo, item, step, &mut self.output).unwrap();
         self.states.insert(key, sequence.save(&memo));
         verdict
@@ -175,7 +176,7 @@ fn dedup_with_twenty_times_too_many_keys_forgets_sooner_says_so_and_recovers() {
     const ROOM: usize = 64 * 50_000;
     let job = job("service: filter, input: {topic: t}, field: id, dedup: {within: 1h}, error: 0.01");
     let (sequence, mut output) = (sequence(&job), Output::default());
-    let mut memo = sequence.empty();
+    let mut memo = sequence.empty(None);
     let mut passes = |id: u64, time: Time| {
         let item = [&[1][..], &seeded(id).random::<[u8; 16]>()].concat();
         output.dropped = 0;

@@ -21,7 +21,7 @@ fn sequence(work: &Work) -> &dyn AnySequence {
 impl Learner {
     fn new(features: &str) -> Self {
         let bench = Bench::new(&format!("service: classify, features: [{features}], label: label"));
-        Self { memo: sequence(&bench.job.work).empty(), bench, room: 64 << 20, rng: StdRng::seed_from_u64(1) }
+        Self { memo: sequence(&bench.job.work).empty(None), bench, room: 64 << 20, rng: StdRng::seed_from_u64(1) }
     }
 
     /// Gives the prediction, if one is made.

@@ -1,7 +1,7 @@
 //! Debezium's change events: an update takes back `before` and adds `after`.
 
 use weirstat_record::time::Time;
-use weirstat_record::{Reason, Reject, Value};
+use weirstat_record::{Reason, Record, Reject, Value};
 
 use super::{Fold, Incoming, event_of};
 use crate::Outcome;
@@ -26,20 +26,18 @@ fn is_key_alone(row: &str) -> bool {
 
 impl Fold {
     /// Each image of the row is used or refused by itself. One that cannot be taken back could not be added either.
+    #[inline(never)]
     pub(super) fn offer_change(
         &mut self,
         index: usize,
-        bytes: &[u8],
+        record: &Record<'_>,
         incoming: &Incoming<'_>,
         seen: &mut Option<Time>,
     ) -> Result<Outcome, Reject> {
         let (job, input) = (&*self.job, &self.job.inputs[index]);
-        // This is how a dump of the topic shows the tombstone that follows a delete.
-        if bytes.trim_ascii() == b"null" {
-            return Ok(Outcome::Tombstone);
-        }
         let [op, before, after, payload] = job.change_slots.expect("the job reads changes");
-        let (mut change, mut change_time) = self.readers[index].read(job, input, bytes, incoming)?;
+        let mut change = *record;
+        let mut change_time = self.readers[index].adopt(job, input, &mut change, incoming);
         match (change.get(op), change.get(payload)) {
             (Value::Null, Value::Json(event)) => {
                 (change, change_time) = self.payload_readers[index].read(job, input, event.as_bytes(), incoming)?

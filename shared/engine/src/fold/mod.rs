@@ -24,7 +24,7 @@ use cells::Cells;
 use packer::Packer;
 use pass::Pass;
 pub use progress::Progress;
-use reader::Reader;
+use reader::{Inner, Reader, Share};
 pub(crate) use revisions::Revision;
 use revisions::Revisions;
 
@@ -59,11 +59,12 @@ pub struct Incoming<'a> {
 pub struct Fold {
     job: Arc<Job>,
     medium: Medium,
+    shares: Vec<Share>,
     readers: Vec<Reader>,
     /// With `changes`, for the rows inside the records.
-    row_readers: Vec<Reader>,
+    row_readers: Vec<Inner>,
     /// With `changes`, for the events inside Kafka Connect's envelope.
-    payload_readers: Vec<Reader>,
+    payload_readers: Vec<Inner>,
     cells: Cells,
     revisions: Revisions,
     pass: Option<Pass>,
@@ -101,15 +102,12 @@ fn event_of<'a>(
 impl Fold {
     /// `threads` is how many folds share the job's memory.
     pub fn new(job: &Arc<Job>, threads: usize, medium: Medium) -> Self {
-        let json_reader = |input| {
-            let mut reader = Reader::new(job, input);
-            reader.read_as(job, input, Some(&Layout::Json));
-            reader
-        };
+        let json_reader = |input| Inner::new(job, input);
         let has_inner_json = job.change_slots.is_some() || job.inputs.iter().any(|input| input.is_table);
         let budget = (job.memory.folds() / threads).min(if job.conduct.is_some() { MAX_PACKED } else { usize::MAX });
         Self {
-            readers: job.inputs.iter().map(|input| Reader::new(job, input)).collect(),
+            shares: Share::all(job),
+            readers: job.inputs.iter().map(Reader::new).collect(),
             row_readers: job.inputs.iter().filter(|_| has_inner_json).map(json_reader).collect(),
             payload_readers: job.inputs.iter().filter(|_| job.change_slots.is_some()).map(json_reader).collect(),
             cells: Cells::default(),
@@ -128,22 +126,32 @@ impl Fold {
         }
     }
 
-    /// From now on, reads a source's records as a file lays them out, or with `None` as its topic does.
-    pub fn read_as(&mut self, source: usize, layout: Option<&Layout>) {
-        let inputs = self.job.inputs.iter().zip(&mut self.readers);
-        inputs
-            .filter(|(input, _)| input.source == source)
-            .for_each(|(input, reader)| reader.read_as(&self.job, input, layout));
+    /// From now on, reads a source's records as a file lays them out.
+    pub fn read_as(&mut self, source: usize, layout: &Layout) {
+        self.shares
+            .iter_mut()
+            .filter(|share| share.source == source)
+            .for_each(|share| share.read_as(&self.job, layout));
     }
 
     /// Gives the record one outcome for each input that reads its source, and returns its event time. One that must wait
     /// for its turn gets its outcome then.
     #[inline]
     pub fn push(&mut self, incoming: &Incoming<'_>, outbox: &mut Outbox) -> Option<Time> {
-        let mut time = None;
-        for input in 0..self.readers.len() {
-            if self.job.inputs[input].source == incoming.source {
-                match self.offer(input, incoming, outbox, &mut time) {
+        // A record borrows from its share while the rest of the fold changes.
+        let (mut shares, mut time) = (std::mem::take(&mut self.shares), None);
+        for Share { inputs, format, .. } in shares.iter_mut().filter(|share| share.source == incoming.source) {
+            let Some(bytes) = incoming.value else {
+                inputs.iter().for_each(|&input| self.tombstone(input, incoming, outbox));
+                continue;
+            };
+            let read = format.read(bytes, incoming);
+            for &input in &*inputs {
+                let outcome = match &read {
+                    Ok(record) => self.offer(input, record, incoming, outbox, &mut time),
+                    Err(why) => self.unreadable(input, bytes, why),
+                };
+                match outcome {
                     Ok(Some(Outcome::Used)) => outbox.tally.outcomes[Outcome::Used as usize] += 1,
                     Ok(None) => {}
                     Ok(Some(outcome)) => self.leave_out(input, Ok(outcome), incoming, outbox),
@@ -151,44 +159,54 @@ impl Fold {
                 }
             }
         }
+        self.shares = shares;
         time
     }
 
-    #[inline]
+    #[cold]
+    fn unreadable(&self, input: usize, bytes: &[u8], why: &Reject) -> Result<Option<Outcome>, Reject> {
+        // This is how a dump of a topic of changes shows the tombstone that follows a delete.
+        let is_tombstone = self.job.inputs[input].changes.is_some() && bytes.trim_ascii() == b"null";
+        if is_tombstone { Ok(Some(Outcome::Tombstone)) } else { Err(why.clone()) }
+    }
+
+    /// Inlined into the loops of `push`, it would cost each record the setting up of all its branches.
+    #[inline(never)]
     fn offer(
         &mut self,
         index: usize,
+        record: &Record<'_>,
         incoming: &Incoming<'_>,
         outbox: &mut Outbox,
         seen: &mut Option<Time>,
     ) -> Result<Option<Outcome>, Reject> {
-        let Some(bytes) = incoming.value else { return Ok(self.tombstone(index, incoming)) };
-        if self.job.inputs[index].changes.is_some() {
-            return self.offer_change(index, bytes, incoming, seen).map(Some);
-        }
         let (job, input) = (&*self.job, &self.job.inputs[index]);
-        let (record, time) = self.readers[index].read(job, input, bytes, incoming)?;
+        if input.changes.is_some() {
+            return self.offer_change(index, record, incoming, seen).map(Some);
+        }
+        let mut event = event_of(*record, index, None, self.factor, incoming, job);
+        let time = self.readers[index].adopt(job, input, &mut event.record, incoming);
+        let record = &event.record;
         // A record that `where` leaves out still shows how far its partition has come.
         if let Ok(Some(time)) = time {
             *seen = Some(time);
         }
         if let Some(punctuation) = &input.punctuation
-            && punctuation.holds(&record)?
+            && punctuation.holds(record)?
         {
             self.promised = self.promised.max(time?);
             return Ok(Some(Outcome::Filtered));
         }
         for condition in &input.conditions {
-            if !condition.holds(&record)? {
+            if !condition.holds(record)? {
                 if let Some(pass) = self.pass.as_mut().filter(|pass| pass.where_blocks) {
-                    pass.block(job, &record, incoming, time.ok().flatten(), outbox);
+                    pass.block(job, record, incoming, time.ok().flatten(), outbox);
                 }
                 return Ok(Some(Outcome::Filtered));
             }
         }
         let time = if input.is_table { time.unwrap_or(None) } else { time? };
-        let mut event = event_of(record, index, time, self.factor, incoming, job);
-        event.partition ^= self.salt;
+        (event.time, event.partition) = (time.unwrap_or(0), event.partition ^ self.salt);
         if let Some(pass) = &mut self.pass {
             return pass.offer(job, &event, incoming, time, outbox).map(Some);
         }
@@ -212,8 +230,10 @@ impl Fold {
 
     /// In a look-up table, it deletes its key.
     #[cold]
-    fn tombstone(&mut self, index: usize, incoming: &Incoming<'_>) -> Option<Outcome> {
-        (!self.remove_from_table(index, incoming)).then_some(Outcome::Tombstone)
+    fn tombstone(&mut self, index: usize, incoming: &Incoming<'_>, outbox: &mut Outbox) {
+        if !self.remove_from_table(index, incoming) {
+            self.leave_out(index, Ok(Outcome::Tombstone), incoming, outbox);
+        }
     }
 
     fn remove_from_table(&mut self, index: usize, incoming: &Incoming<'_>) -> bool {
@@ -306,8 +326,9 @@ impl Fold {
 
     /// Takes note of the fields that another fold of the same job has seen.
     pub fn pool_sightings(&mut self, other: &Self) {
-        let own = self.readers.iter_mut().chain(&mut self.row_readers).chain(&mut self.payload_readers);
-        let others = other.readers.iter().chain(&other.row_readers).chain(&other.payload_readers);
+        let own = self.row_readers.iter_mut().chain(&mut self.payload_readers).map(|inner| &mut inner.reader);
+        let others = other.row_readers.iter().chain(&other.payload_readers).map(|inner| &inner.reader);
+        let (own, others) = (own.chain(&mut self.readers), others.chain(&other.readers));
         own.zip(others).for_each(|(reader, other)| reader.sightings.pool(&other.sightings));
     }
 
@@ -320,9 +341,10 @@ impl Fold {
             }
             // Only the time may be a field of the event and not of its rows.
             let is_time = |slot| input.time.as_ref().is_some_and(|time| time.required().contains(&slot));
-            let is_in_event =
-                |slot| [&self.readers, &self.payload_readers].iter().any(|it| it[index].sightings.has_seen(slot));
-            self.row_readers[index].sightings.missing(job, input, |slot| is_time(slot) && is_in_event(slot))
+            let is_in_event = |slot| {
+                [&self.readers[index], &self.payload_readers[index].reader].iter().any(|it| it.sightings.has_seen(slot))
+            };
+            self.row_readers[index].reader.sightings.missing(job, input, |slot| is_time(slot) && is_in_event(slot))
         };
         let missing: Vec<Vec<_>> = job.inputs.iter().enumerate().map(of_input).collect();
         let is_elsewhere = |field: &String| {

@@ -53,7 +53,7 @@ impl Packer {
     }
 
     /// False if the service has no use for the record.
-    #[inline]
+    #[inline(never)]
     pub fn offer(
         &mut self,
         job: &Job,

@@ -32,7 +32,7 @@ impl Pass {
         })
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn offer(
         &mut self,
         job: &Job,
@@ -67,7 +67,6 @@ impl Pass {
         Ok(Outcome::Used)
     }
 
-    #[inline]
     pub fn block(
         &mut self,
         job: &Job,

@@ -12,71 +12,98 @@ use crate::headers;
 type Timing = Result<Option<Time>, Reject>;
 
 #[repr(u8)]
-enum Format {
+pub enum Format {
     Json(json::Reader),
     Csv(csv::Reader),
-    Other(Decoder),
+    Other(Box<Decoder>),
 }
 
 impl Format {
     fn new(job: &Job, input: &Input, layout: &Layout) -> Self {
         let (fields, null_values) = (&job.fields, &input.null_values);
         match (layout, Decoder::new(layout, fields, null_values)) {
-            (_, Some(decoder)) => Self::Other(decoder),
+            (_, Some(decoder)) => Self::Other(Box::new(decoder)),
             (Layout::Csv(table), _) => {
                 Self::Csv(csv::Reader::new(fields, csv::Table { null_values: null_values.clone(), ..table.clone() }))
             }
             _ => Self::Json(json::Reader::new(fields, null_values)),
         }
     }
+
+    #[inline(always)]
+    pub fn read<'a>(&'a mut self, bytes: &'a [u8], incoming: &Incoming<'a>) -> Result<Record<'a>, Reject> {
+        match self {
+            Self::Json(json) => json.read(bytes, incoming.envelope),
+            Self::Csv(csv) => csv.read(bytes, incoming.envelope),
+            Self::Other(decoder) => decoder.read(bytes, incoming.envelope),
+        }
+    }
 }
 
+/// Inputs that read one source alike, and so share each reading of a record.
+pub struct Share {
+    pub source: usize,
+    pub inputs: Vec<usize>,
+    pub format: Format,
+}
+
+impl Share {
+    pub fn all(job: &Job) -> Vec<Self> {
+        let mut shares = Vec::<Self>::new();
+        for (index, input) in job.inputs.iter().enumerate() {
+            let is_alike = |share: &&mut Self| {
+                share.source == input.source && job.inputs[share.inputs[0]].null_values == input.null_values
+            };
+            match shares.iter_mut().find(is_alike) {
+                Some(share) => share.inputs.push(index),
+                None => {
+                    let format = Format::new(job, input, &job.sources[input.source].layout);
+                    shares.push(Self { source: input.source, inputs: vec![index], format });
+                }
+            }
+        }
+        shares
+    }
+
+    pub fn read_as(&mut self, job: &Job, layout: &Layout) {
+        if !matches!((layout, &self.format), (Layout::Json, Format::Json(_))) {
+            self.format = Format::new(job, &job.inputs[self.inputs[0]], layout);
+        }
+    }
+}
+
+/// What one input makes of a record.
 pub struct Reader {
-    format: Format,
     clock: time::Parser,
     pub sightings: Sightings,
 }
 
 impl Reader {
-    pub fn new(job: &Job, input: &Input) -> Self {
+    pub fn new(input: &Input) -> Self {
         let sightings = Sightings { unseen: input.required.clone(), records: 0, names: Vec::new() };
-        let format = Format::new(job, input, &job.sources[input.source].layout);
-        Self { format, clock: input.time_parser.clone(), sightings }
+        Self { clock: input.time_parser.clone(), sightings }
     }
 
-    /// With `None`, it reads records as its topic writes them.
-    pub fn read_as(&mut self, job: &Job, input: &Input, layout: Option<&Layout>) {
-        let layout = layout.unwrap_or(&job.sources[input.source].layout);
-        if !matches!((layout, &self.format), (Layout::Json, Format::Json(_))) {
-            self.format = Format::new(job, input, layout);
-        }
-    }
-
-    #[inline]
-    pub fn read<'a>(
-        &'a mut self,
+    /// Makes the record the input's own, and gives its time.
+    #[inline(always)]
+    pub fn adopt<'a>(
+        &mut self,
         job: &Job,
         input: &'a Input,
-        bytes: &'a [u8],
-        incoming: &Incoming<'a>,
-    ) -> Result<(Record<'a>, Timing), Reject> {
-        let mut record = match &mut self.format {
-            Format::Json(json) => json.read(bytes, incoming.envelope)?,
-            Format::Csv(csv) => csv.read(bytes, incoming.envelope)?,
-            Format::Other(decoder) => decoder.read(bytes, incoming.envelope)?,
-        };
+        record: &mut Record<'a>,
+        incoming: &Incoming<'_>,
+    ) -> Timing {
         (record.clock, record.input) = (Some(&input.time_parser), input.name.as_deref());
         if !self.sightings.unseen.is_empty() {
-            self.sightings.note(&record);
+            self.sightings.note(record);
         }
-        let timing = match &input.time {
+        match &input.time {
             Some(field) => {
-                let nearby = match field.plain_text(&record) {
+                let nearby = match field.plain_text(record) {
                     Some(text) => self.clock.parse_nearby(text),
                     None => field.field().and_then(|slot| record.instant(slot)),
                 };
-                let time =
-                    nearby.map_or_else(|| self.clock.parse_and_remember(field.value(&record)?, record.arena), Ok);
+                let time = nearby.map_or_else(|| self.clock.parse_and_remember(field.value(record)?, record.arena), Ok);
                 time.and_then(|time| not_ahead(time, incoming.now))
                     .map(Some)
                     .map_err(|reject| reject.at(field.source()))
@@ -88,7 +115,30 @@ impl Reader {
                     Err(Reason::BadTime.because("it has no timestamp; set `time` to a field that holds one"))
                 }
             },
-        };
+        }
+    }
+}
+
+/// Reads JSON that is not a message's value: a change event's parts, or a tombstone's key.
+pub struct Inner {
+    json: json::Reader,
+    pub reader: Reader,
+}
+
+impl Inner {
+    pub fn new(job: &Job, input: &Input) -> Self {
+        Self { json: json::Reader::new(&job.fields, &input.null_values), reader: Reader::new(input) }
+    }
+
+    pub fn read<'a>(
+        &'a mut self,
+        job: &Job,
+        input: &'a Input,
+        bytes: &'a [u8],
+        incoming: &Incoming<'a>,
+    ) -> Result<(Record<'a>, Timing), Reject> {
+        let mut record = self.json.read(bytes, incoming.envelope)?;
+        let timing = self.reader.adopt(job, input, &mut record, incoming);
         Ok((record, timing))
     }
 }

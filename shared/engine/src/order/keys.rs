@@ -12,7 +12,7 @@ use crate::cell::Group;
 use crate::stored::order::KeyStatus;
 
 const NEVER: Time = Time::MAX;
-const EXPIRED_AT_ONCE: usize = 64;
+
 /// An entry in a list that may be half empty, its key's allocation, its place in the index, and two timers.
 const OVERHEAD: usize = 2 * size_of::<Entry>() + 16 + 24 + 2 * size_of::<Timer>();
 
@@ -40,7 +40,10 @@ pub struct Entry {
 #[derive(Default)]
 pub struct Keys {
     entries: Vec<Option<Entry>>,
-    vacant: Vec<Slot>,
+    /// The slot that was filled last.
+    cursor: usize,
+    /// By slot, the state of a key that has gone, whose memory the next there takes over.
+    spent: Vec<Option<Memo>>,
     /// Each slot with its key's hash.
     index: HashTable<(u32, Slot)>,
     timers: [Timers; 2],
@@ -76,13 +79,34 @@ impl Keys {
     pub fn begin(&mut self, key: &[u8], sequence: &dyn AnySequence) -> Slot {
         let cut = self.find(Group::OVERFLOW).is_some();
         let standing = KeyStatus { frontier: Time::MIN, events: 0, live: false, cut, revision: 0, shown: false };
-        self.insert(key, sequence.empty(), standing)
+        let slot = self.vacancy();
+        let memo = sequence.empty(self.spent[slot].take());
+        self.fill(slot, key, memo, standing)
+    }
+
+    /// Keys mostly go in the order in which they came. Slots are filled round and round, so that memory is then read in
+    /// order too, which the processor foresees. An eighth stay vacant, which keeps the search short.
+    fn vacancy(&mut self) -> usize {
+        if self.entries.len() - self.len() <= self.entries.len() / 8 {
+            self.entries.push(None);
+            self.spent.push(None);
+            return self.entries.len() - 1;
+        }
+        while self.entries[self.cursor].is_some() {
+            self.cursor = if self.cursor + 1 == self.entries.len() { 0 } else { self.cursor + 1 };
+        }
+        self.cursor
     }
 
     /// The key must be [changed](Self::change) next.
     pub fn insert(&mut self, key: &[u8], memo: Memo, standing: KeyStatus) -> Slot {
-        let (hash, slot) = (xxh3_64(key) as u32, self.vacant.pop().unwrap_or(self.entries.len() as Slot));
-        self.entries.resize_with(self.entries.len().max(slot as usize + 1), || None);
+        let slot = self.vacancy();
+        self.fill(slot, key, memo, standing)
+    }
+
+    #[inline]
+    fn fill(&mut self, slot: usize, key: &[u8], memo: Memo, standing: KeyStatus) -> Slot {
+        let (hash, slot) = (xxh3_64(key) as u32, slot as Slot);
         self.entries[slot as usize] =
             Some(Entry { key: Group::new(key), memo, standing, due: [NEVER; 2], armed: [NEVER; 2], bytes: 0, hash });
         self.index.insert_unique(spread(hash), (hash, slot), |(hash, _)| spread(*hash));
@@ -91,12 +115,13 @@ impl Keys {
     }
 
     fn remove(&mut self, slot: Slot) {
-        let Entry { key, bytes, hash, .. } = self.entries[slot as usize].take().expect("the slot is in use");
+        let Entry { key, bytes, hash, memo, .. } = self.entries[slot as usize].take().expect("the slot is in use");
         if let Ok(indexed) = self.index.find_entry(spread(hash), |(_, other)| *other == slot) {
             indexed.remove();
         }
         self.bytes -= bytes + OVERHEAD + key.bytes().len();
-        self.vacant.push(slot);
+        // These are not counted, so they are kept only while they are few.
+        self.spent[slot as usize] = (self.entries.len() - self.len() <= self.len() / 3).then_some(memo);
         self.unreported.remove(&key);
     }
 
@@ -147,26 +172,16 @@ impl Keys {
     }
 
     /// Lets all state that is due before `before` expire, and gives the latest such time.
-    ///
-    /// That state is old, and so far from the processor. Taking many keys through each stage lets the waits overlap.
     pub fn expire(&mut self, before: Time, sequence: &dyn AnySequence) -> Option<Time> {
-        let (mut latest, mut due) = (None, Vec::new());
-        loop {
-            due.extend(std::iter::from_fn(|| self.take_due(Due::Expiry, before)).take(EXPIRED_AT_ONCE));
-            let Some(&(last, _)) = due.last() else { return latest };
-            latest = latest.max(Some(last));
-            for &(_, slot) in &due {
-                std::hint::black_box(sequence.outlook(&self.entry(slot).memo));
+        let mut latest = None;
+        while let Some((expiry, slot)) = self.take_due(Due::Expiry, before) {
+            latest = latest.max(Some(expiry));
+            match sequence.expire(&mut self.entries[slot as usize].as_mut().expect("it was due").memo) {
+                true => self.remove(slot),
+                false => self.change(slot, sequence, |_| ()),
             }
-            due.retain(|&(_, slot)| {
-                let is_spent = sequence.expire(&mut self.entries[slot as usize].as_mut().expect("it was due").memo);
-                if !is_spent {
-                    self.change(slot, sequence, |_| ());
-                }
-                is_spent
-            });
-            due.drain(..).for_each(|(_, slot)| self.remove(slot));
         }
+        latest
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {

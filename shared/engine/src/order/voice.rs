@@ -151,7 +151,7 @@ impl Audience<'_> {
         let mut message_key = std::mem::take(&mut self.voice.message_key);
         message_key.clear();
         if conduct.grouped {
-            key.values().for_each(|value| message_key.extend(value.unwrap_or_default().bytes().chain([b','])));
+            key.values().for_each(|value| message_key.extend(value.unwrap_or_default().bytes().chain(*b",")));
             message_key.pop();
         } else if conduct.keyed && self.voice.medium == Medium::Kafka {
             message_key.extend(key.bytes());

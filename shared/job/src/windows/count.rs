@@ -1,5 +1,7 @@
 //! Windows of so many records.
 
+use core::fmt::NumBuffer;
+
 use serde::{Deserialize, Serialize};
 use weirstat_service::{AnySummary, Conduct, Emits, Event, Nested, Output, Reject, Sequence, Step, Time, Verdict};
 
@@ -30,7 +32,9 @@ impl Counted {
     }
 
     fn publish(&self, tally: &Tally, mut total: Nested, events: u64, output: &mut Output) {
-        let window = format!(r#"{{"first":{},"last":{}}}"#, tally.seen - events + 1, tally.seen);
+        let (mut first, mut last) = (NumBuffer::new(), NumBuffer::new());
+        let (first, last) = ((tally.seen - events + 1).format_into(&mut first), tally.seen.format_into(&mut last));
+        let window = [r#"{"first":"#, first, r#","last":"#, last, "}"].concat();
         let json = output.result(window, tally.newest, events == self.records, events);
         self.summary.write_answer(total.open(&*self.summary), json);
     }

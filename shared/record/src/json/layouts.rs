@@ -11,8 +11,8 @@ use crate::record::{Kind, Slot};
 /// A longer record has no layout.
 const MAX_BYTES: usize = 8 << 10;
 const MAX_STEPS: usize = 4096;
-/// What a step looks at: its lead, and the start of a string.
-const VIEW: usize = 64;
+/// Room for a step to look past the record's end.
+const PADDING: usize = 128;
 /// Once there is no room for more layouts, a miss costs this many hits. When they have cost too much, layouts are
 /// forgotten, and not tried again for some records.
 const MISS: i32 = 3;
@@ -50,11 +50,38 @@ impl Step {
     }
 }
 
+/// The record at hand.
+struct Padded {
+    /// Zeros follow it. They end any token, so that no step need look for the record's end.
+    bytes: [u8; MAX_BYTES + PADDING],
+    /// A bit for each byte that ends a string's plain text. Found all at once, they keep no step waiting on the last.
+    stops: [u8; (MAX_BYTES + PADDING) / 8],
+}
+
+impl Padded {
+    #[inline(always)]
+    fn fill(&mut self, record: &[u8]) {
+        self.bytes[..record.len()].copy_from_slice(record);
+        self.bytes[record.len()..][..32].fill(0);
+        let chunks = &self.bytes.as_chunks::<32>().0[..=record.len() / 32];
+        for (chunk, stops) in chunks.iter().zip(self.stops.as_chunks_mut().0) {
+            let half = |at: usize| tokens::stops_string(chunk.as_chunks().0[at].into()).to_bitmask();
+            *stops = (half(0) | half(1) << 16).to_le_bytes();
+        }
+    }
+
+    /// The first stop from `at` on, if it is near.
+    #[inline(always)]
+    fn stop(&self, at: usize) -> Option<usize> {
+        let bits = u64::from_le_bytes(*self.stops[at / 8..].first_chunk()?) >> (at % 8);
+        (bits != 0).then(|| at + bits.trailing_zeros() as usize)
+    }
+}
+
 #[derive(Default)]
 pub struct Layouts {
     steps: Vec<Step>,
-    /// The record and then zeros, which end any token, so that no step need look for its end.
-    padded: Option<Box<[u8; MAX_BYTES + VIEW]>>,
+    padded: Option<Box<Padded>>,
     credit: i32,
     resting: u32,
 }
@@ -64,8 +91,7 @@ impl Layouts {
     #[inline]
     pub fn read(&mut self, bytes: &[u8], slots: &mut [Slot]) -> bool {
         let Some(padded) = self.padded.as_mut().filter(|_| bytes.len() < MAX_BYTES) else { return false };
-        padded[..bytes.len()].copy_from_slice(bytes);
-        padded[bytes.len()..][..VIEW].fill(0);
+        padded.fill(bytes);
         slots.fill(Slot::default());
         let is_known = follow(&self.steps, padded, slots) == Some(bytes.len());
         self.credit = (self.credit + i32::from(is_known)).min(MOST_CREDIT);
@@ -94,7 +120,7 @@ impl Layouts {
             let step = layout.get(shared)?;
             if (known.lead, known.length, known.then) == (step.lead, step.length, step.then) {
                 // The slots differ where a member is repeated further on.
-                (at, shared) = (usize::from(Some(known.next).filter(|_| known.slot == step.slot)?), shared + 1);
+                (at, shared) = (usize::from((known.slot == step.slot).then_some(known.next)?), shared + 1);
             } else {
                 if known.other == NONE {
                     self.steps[at].other = self.steps.len() as u16;
@@ -106,37 +132,40 @@ impl Layouts {
             self.steps
                 .push(Step { next: if step.then == Then::End { NONE } else { self.steps.len() as u16 + 1 }, ..*step });
         }
-        self.padded.get_or_insert_with(|| Box::new([0; _]));
+        self.padded.get_or_insert_with(|| Box::new(Padded { bytes: [0; _], stops: [0; _] }));
         Some(())
     }
 }
 
 /// Gives where the layout ends.
 #[inline(never)]
-fn follow(steps: &[Step], padded: &[u8; MAX_BYTES + VIEW], slots: &mut [Slot]) -> Option<usize> {
+fn follow(steps: &[Step], padded: &Padded, slots: &mut [Slot]) -> Option<usize> {
     let (mut at, mut step) = (0, steps.first()?);
     loop {
-        // The remainders change nothing, and spare the checks of bounds.
-        let (view, length) = (&padded[at % MAX_BYTES..][..VIEW], usize::from(step.length) % 32);
-        let chunk = |from: usize| u8x16::from_array(*view[from..].first_chunk().expect("it is in view"));
+        // This never holds, and spares the checks of bounds.
+        if at >= MAX_BYTES {
+            return None;
+        }
+        let (bytes, start) = (&padded.bytes, at + usize::from(step.length % 32));
+        let lead = u8x16::from_array(*bytes[at..].first_chunk()?);
         let end = match step.then {
-            _ if !chunk(0).simd_eq(step.lead).to_bitmask() as u16 & step.mask != 0 => None,
+            _ if !lead.simd_eq(step.lead).to_bitmask() as u16 & step.mask != 0 => None,
             Then::Scalar => {
-                let (start, stops) = (at + length, |from| tokens::stops_string(chunk(from)).to_bitmask());
-                let is_string = view[length] == b'"';
-                let stop = if is_string { stops(length + 1) | stops(length + 17) << 16 } else { 0 };
-                let quote = length + 1 + stop.trailing_zeros() as usize;
-                let token = match stop != 0 && view[quote] == b'"' {
-                    true => Some((at + quote + 1, Kind::Text)),
-                    false => tokens::scalar(padded, start),
+                let token = if bytes[start] == b'"'
+                    && let Some(stop) = padded.stop(start + 1)
+                    && bytes.get(stop) == Some(&b'"')
+                {
+                    Some((stop + 1, Kind::Text))
+                } else {
+                    tokens::scalar(bytes, start)
                 };
                 if let (Some((end, kind)), Some(slot)) = (token, slots.get_mut(usize::from(step.slot))) {
                     *slot = Slot::of_token(kind, start, end);
                 }
                 token.map(|(end, _)| end)
             }
-            Then::More => Some(at + length),
-            Then::End => return Some(at + length),
+            Then::More => Some(start),
+            Then::End => return Some(start),
         };
         (at, step) = match end {
             Some(end) => (end, steps.get(usize::from(step.next))?),
