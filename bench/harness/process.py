@@ -2,7 +2,6 @@
 
 import os
 import re
-import select
 import shlex
 import signal
 import socket
@@ -64,11 +63,14 @@ class Process:
 
     def _watch(self) -> None:
         # rusage's own peak starts from the parent's size, so the kernel's high-water mark is sampled instead.
-        peak = 0.0
-        exited = os.pidfd_open(self._child.pid)
-        while not select.select([exited], [], [], 0.01)[0]:
+        peak, exited = (
+            0.0,
+            threading.Thread(target=os.waitid, args=(os.P_PID, self._child.pid, os.WEXITED | os.WNOWAIT)),
+        )
+        exited.start()
+        while exited.is_alive():
+            exited.join(0.01)
             peak = max(peak, self.memory_mib("VmHWM"))
-        os.close(exited)
         _, status, used = os.wait4(self._child.pid, 0)
         self._child.returncode = os.waitstatus_to_exitcode(status)
         self._usage = Usage(used.ru_utime + used.ru_stime, time.monotonic() - self._started, peak)
