@@ -93,6 +93,7 @@ impl Crew {
 
 /// Gives a pipeline that knows which fields any thread has seen.
 pub fn run(jobs: &[Arc<Job>], mut chains: Vec<Chain>, merges: &mut Merges<'_>) -> Result<Pipeline, Error> {
+    merges.survey(&chains)?;
     let cores = thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_DEFAULT_THREADS));
     let count = jobs.iter().filter_map(|job| job.threads).max().unwrap_or(cores);
     let readers: Vec<_> = chains.iter().map(|chain| chain.readers.clone()).collect();

@@ -84,6 +84,24 @@ impl Chain {
         self.waiting.push_back((feed, origin));
     }
 
+    fn paths(&self) -> impl Iterator<Item = (u32, &PathBuf)> {
+        self.waiting
+            .iter()
+            .filter_map(|(feed, origin)| if let Origin::Path(path) = origin { Some((*feed, path)) } else { None })
+    }
+
+    /// The size of the files that it has not begun.
+    pub fn bytes(&self) -> u64 {
+        self.paths().filter_map(|(_, path)| path.metadata().ok()).map(|file| file.len()).sum()
+    }
+
+    /// Another reading of those files.
+    pub fn again(&self, jobs: &[Arc<Job>]) -> Self {
+        let mut again = Self::new(self.readers.clone(), jobs);
+        self.paths().for_each(|(feed, path)| again.push(feed, Origin::Path(path.clone())));
+        again
+    }
+
     pub fn next(&mut self, spare: Vec<u8>) -> Result<Option<Block>, Error> {
         let unreadable = |name: &str, why: io::Error| Error::Input(format!("cannot read {name}: {why}"));
         let mut spare = Some(spare);

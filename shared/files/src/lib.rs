@@ -15,6 +15,7 @@ mod routes;
 mod spill;
 mod spread;
 mod stream;
+mod survey;
 mod unpack;
 
 use std::fmt;

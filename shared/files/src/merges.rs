@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weirstat_engine::{Medium, Merge, Monitor, Outbox, Partial};
+use weirstat_engine::{Medium, Merge, Monitor, Outbox, Partial, Place};
 use weirstat_job::{Job, Topic};
 use weirstat_record::time;
 use weirstat_service::Order;
@@ -11,6 +11,7 @@ use crate::feed::Chain;
 use crate::pipeline::{Folded, Pipeline};
 use crate::reach::Reach;
 use crate::spill::Spill;
+use crate::survey::Survey;
 use crate::{Error, Sink};
 
 pub struct Merges<'a> {
@@ -20,6 +21,7 @@ pub struct Merges<'a> {
     pub merges: Vec<Option<Merge>>,
     pub reach: Reach<'a>,
     spills: Vec<Spill>,
+    surveys: Vec<Option<Survey>>,
     /// Folds what the merges write.
     relay: Pipeline,
     pub sink: &'a mut dyn Sink,
@@ -42,7 +44,24 @@ impl<'a> Merges<'a> {
     ) -> Self {
         let merges = jobs.iter().map(|job| job.merges().then(|| Merge::alone(job, medium, time::now()))).collect();
         let (spills, relay) = (jobs.iter().map(|_| Spill::default()).collect(), Pipeline::new(jobs, 1, medium));
-        Self { jobs, medium, monitors, merges, reach: Reach::new(jobs, chains), spills, relay, sink }
+        Self {
+            jobs,
+            medium,
+            monitors,
+            merges,
+            reach: Reach::new(jobs, chains),
+            spills,
+            surveys: Vec::new(),
+            relay,
+            sink,
+        }
+    }
+
+    /// For regular files, before any is read.
+    pub fn survey(&mut self, chains: &[Chain]) -> Result<(), Error> {
+        self.surveys =
+            (0..self.jobs.len()).map(|job| Survey::take(self.jobs, job, chains)).collect::<Result<_, _>>()?;
+        Ok(())
     }
 
     /// Takes in what a block of `chain` caused.
@@ -52,7 +71,7 @@ impl<'a> Merges<'a> {
     }
 
     fn take_in(&mut self, chain: usize, folded: Vec<Folded>) -> Result<(), Error> {
-        for Folded { job, mut outbox, time, newest, promised, stalled } in folded {
+        for Folded { job, mut outbox, time, newest, promised, stalled, through } in folded {
             if let Some(why) = stalled {
                 return Err(Error::Input(why));
             }
@@ -63,6 +82,11 @@ impl<'a> Merges<'a> {
             }
             self.write(job, &mut outbox)?;
             self.deliver(job, &mut merged)?;
+            let survey = self.surveys.get_mut(job).and_then(Option::as_mut).filter(|_| self.spills[job].is_empty());
+            if let Some(floor) = survey.zip(through).and_then(|(survey, through)| survey.pass(chain, through)) {
+                self.merge(job).release(Some(Place::first_at(floor.max(time::VALID.start))));
+                self.publish(job)?;
+            }
             let sorts_whole = self.medium == Medium::Files || self.jobs[job].order() == Some(Order::ByKey);
             if sorts_whole
                 && self.merges[job].as_ref().is_some_and(Merge::must_spill)

@@ -10,6 +10,7 @@ use weirstat_record::{Envelope, NoEnvelope};
 
 use crate::blocks::Block;
 use crate::feed::Reader;
+use crate::survey::Position;
 
 /// What some records caused in one job.
 pub struct Folded {
@@ -22,6 +23,8 @@ pub struct Folded {
     pub newest: Option<Time>,
     /// Why they could not all be read.
     pub stalled: Option<String>,
+    /// The last of them.
+    pub through: Option<Position>,
 }
 
 /// Gives the records of one source to a fold.
@@ -33,12 +36,14 @@ struct Intake<'a> {
     /// The times of the records at hand, and if they are kept, of all before them too.
     progress: Progress,
     history: Option<&'a mut Progress>,
+    through: Option<Position>,
 }
 
 impl Intake<'_> {
     #[inline(always)]
     fn push(&mut self, value: Option<&[u8]>, envelope: &dyn Envelope, partition: u32, offset: i64) {
         let incoming = Incoming { value, envelope, source: self.source, partition, offset, live: true, now: self.now };
+        self.through = Some((partition, offset));
         let Some(time) = self.fold.push(&incoming, &mut self.outbox) else { return };
         self.progress.observe(time);
         if let Some(history) = &mut self.history {
@@ -84,9 +89,17 @@ impl Pipeline {
         }
         fold.salt = if block.is_some() { 0 } else { (job as u32 + 1) << 16 };
         let history = self.histories[job][source].as_mut();
-        let mut intake = Intake { fold, source, now, outbox: Outbox::default(), progress: Progress::new(now), history };
+        let mut intake = Intake {
+            fold,
+            source,
+            now,
+            outbox: Outbox::default(),
+            progress: Progress::new(now),
+            history,
+            through: None,
+        };
         push(&mut intake);
-        let Intake { fold, mut outbox, mut progress, history, .. } = intake;
+        let Intake { fold, mut outbox, mut progress, history, through, .. } = intake;
         let newest = history.and_then(|history| history.newest(now));
         fold.ship(1, &mut outbox, |_, _| ());
         progress.promised = fold.promised.take();
@@ -97,6 +110,7 @@ impl Pipeline {
             newest,
             promised: progress.promised,
             stalled: fold.stalled.take(),
+            through,
         }
     }
 

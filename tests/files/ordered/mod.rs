@@ -13,9 +13,9 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use serde::Serialize;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
-use crate::support::{Folder, Ran, lines, try_job};
+use crate::support::{Folder, Ran, finish, lines, try_job};
 
 /// The settings of an input whose times are seconds.
 const TIMED: &str = "time: ts, time_unit: s";
@@ -88,4 +88,30 @@ fn rows(ran: &Ran) -> Vec<String> {
 fn assert_refused(settings: &str, phrase: &str) {
     let error = try_job(settings).err().unwrap_or_else(|| panic!("{settings} was accepted"));
     assert!(error.contains(phrase), "`{phrase}` is not in: {error}");
+}
+
+#[test]
+fn a_large_file_that_is_nearly_in_order_needs_no_disk_and_gives_what_sorting_does() {
+    let jobs = |memory: &str| {
+        let inputs = "{a: {topic: a, time: ts}, b: {topic: b, time: ts, optional: true}}";
+        format!("jobs: {{j: {{service: join, key: k, within: 2s, inputs: {inputs}, memory: {memory}}}}}")
+    };
+    let record =
+        |n: i64, k: i64| json!({ "ts": 1_767_261_600_000 + 50 * n + n * 7919 % 900, "k": k, "pad": "x".repeat(200) });
+    let file = |range: std::ops::Range<i64>, step: i64| lines(range.map(|n| record(n, n * step % 53)));
+    let folder = Folder::new();
+    folder.write("large.yaml", jobs("256MiB")).write("small.yaml", jobs("8MiB"));
+    folder.write("a1", file(0..12_000, 1)).write("a2", file(12_000..24_000, 1)).write("b", file(0..20_000, 7));
+    let run = |jobs: &str, temporary: &str| {
+        let mut command = folder.command(&format!("run {jobs}.yaml --input a=a1 --input a=a2 --input b=b"));
+        command.env("TMPDIR", folder.path(temporary));
+        finish(command, b"")
+    };
+    let sorted = run("large", "missing").outputs();
+    assert!(sorted.len() > 24_000 && run("small", "missing").outputs() == sorted);
+
+    // One record at the very end is due first, so all before it must wait.
+    folder.write("b", file(0..20_000, 7) + "\n" + &file(0..1, 1));
+    run("small", "missing").assert_says(1, &["TMPDIR"]);
+    assert!(run("small", ".").outputs() == run("large", "missing").outputs());
 }

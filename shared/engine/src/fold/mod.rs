@@ -163,6 +163,24 @@ impl Fold {
         time
     }
 
+    /// Only reads a record: no input that takes it will give it an earlier time than this.
+    pub fn earliest_time(&mut self, incoming: &Incoming<'_>) -> Time {
+        let (job, mut earliest) = (&*self.job, Time::MAX);
+        for Share { inputs, format, .. } in self.shares.iter_mut().filter(|share| share.source == incoming.source) {
+            match format.read(incoming.value.unwrap_or_default(), incoming) {
+                Ok(mut record) => {
+                    for &index in &*inputs {
+                        let time = self.readers[index].adopt(job, &job.inputs[index], &mut record, incoming);
+                        earliest = earliest.min(time.unwrap_or(None).unwrap_or(Time::MAX));
+                    }
+                }
+                Err(why) if why.reason() == Reason::Unavailable => return Time::MIN,
+                Err(_) => {}
+            }
+        }
+        earliest
+    }
+
     #[cold]
     fn unreadable(&self, input: usize, bytes: &[u8], why: &Reject) -> Result<Option<Outcome>, Reject> {
         // This is how a dump of a topic of changes shows the tombstone that follows a delete.
