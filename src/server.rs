@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 use tracing::{info, warn};
+use weirstat_engine::Watched;
 use weirstat_job::settings::Http;
 use weirstat_job::{Job, Query};
-use weirstat_query::{Access, Desk, Served, Store};
-use weirstat_telemetry::{Process, Querying, Watched};
+use weirstat_query::{Access, Desk, Store};
+use weirstat_telemetry::{Process, Querying};
 
 use crate::Usage;
 
@@ -73,7 +74,7 @@ impl Server {
         }
         let served = |job: &Arc<Job>| {
             let monitors = here.iter().find(|it| it.job.name == job.name).map(|it| it.monitors.clone());
-            Served { job: Arc::clone(job), monitors: monitors.unwrap_or_default() }
+            Watched { job: Arc::clone(job), monitors: monitors.unwrap_or_default() }
         };
         self.shown.desk.serve(query, all.iter().map(served).collect());
         self.shown.process().jobs = here.to_vec();

@@ -11,13 +11,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use weirstat_engine::{Message, Monitor, Outcome, Partition};
+use weirstat_engine::{Message, Monitor, Outcome, Partition, Watched};
 use weirstat_files::{Feed, Origin};
 use weirstat_job::{Job, Topic};
 use weirstat_kafka::{Cluster, Fetcher};
 use weirstat_query::{Access, Store};
 use weirstat_service::{Loading, Work};
-use weirstat_telemetry::Watched;
 
 use super::{generate, kafka_error};
 use crate::console::{Console, Tables};
@@ -151,8 +150,6 @@ fn on_kafka(cluster: &Arc<Cluster>, watched: &[Watched], stop: &AtomicBool) -> R
 }
 
 fn print_results(cluster: &Cluster, watched: &[Watched], stop: &AtomicBool) -> Result<()> {
-    /// Kafka's offset for "the end, wherever that is".
-    const END: i64 = -1;
     while !watched.iter().all(|it| it.monitors[0].status().ready) {
         if stop.load(Ordering::Relaxed) {
             return Ok(());
@@ -166,7 +163,7 @@ fn print_results(cluster: &Cluster, watched: &[Watched], stop: &AtomicBool) -> R
         .filter_map(|(at, it)| Some((at, it.job.output.clone().filter(|_| !matches!(it.job.work, Work::Pass { .. }))?)))
     {
         let partitions = cluster.describe(&name).map_err(kafka_error)?.map_or(0, |info| info.partitions);
-        from.extend((0..partitions).map(|index| (Partition { topic: Topic::Source(at), index }, END)));
+        from.extend((0..partitions).map(|index| (Partition { topic: Topic::Source(at), index }, Fetcher::END)));
         topics.push((Topic::Source(at), name));
     }
     let mut fetcher = Fetcher::new(&cluster.connection, "weirstat.demo", topics).map_err(kafka_error)?;

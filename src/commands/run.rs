@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use weirstat_engine::{Monitor, Outcome};
+use weirstat_engine::{Monitor, Outcome, Watched};
 use weirstat_files::{Feed, Origin};
 
 use weirstat_job::{Job, JobFile, Topic};
@@ -12,7 +12,6 @@ use weirstat_kafka::Cluster;
 use weirstat_query::Store;
 use weirstat_record::Reason;
 use weirstat_service::{ListSource, Problem};
-use weirstat_telemetry::Watched;
 
 use crate::console::{Console, Tables};
 use crate::kafka_store::KafkaStore;

@@ -6,9 +6,8 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::{Result, bail};
 use tracing::{error, info_span};
-use weirstat_engine::{Monitor, Options};
+use weirstat_engine::{Monitor, Options, Watched};
 use weirstat_kafka::{Cluster, run_worker};
-use weirstat_telemetry::Watched;
 
 use super::TICK;
 

@@ -8,12 +8,11 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use serde_json::Value as Json;
 use tracing::{error, info};
-use weirstat_engine::{Firing, Status};
+use weirstat_engine::{Firing, Status, Watched};
 use weirstat_job::{Job, JobFile, Query};
 use weirstat_kafka::Cluster;
 use weirstat_record::time;
 use weirstat_service::ListSource;
-use weirstat_telemetry::Watched;
 
 use super::crew::Crew;
 use crate::server::Server;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
+use weirstat_engine::Watched;
 use weirstat_kafka::Cluster;
-use weirstat_telemetry::Watched;
 
 use super::run_together;
 

@@ -13,8 +13,6 @@ use weirstat_record::Envelope;
 use crate::kafka;
 
 const WAIT: Duration = Duration::from_millis(50);
-/// Kafka's offset for "the start, wherever that is".
-const BEGINNING: i64 = -2;
 
 pub struct Record<'a> {
     pub partition: i32,
@@ -36,8 +34,10 @@ impl Reader {
             (0..kafka::partitions(&kafka::config(brokers).create()?, topic)?.try_into()?).collect();
         let connection =
             Connection::new(&Kafka { brokers: brokers.to_owned(), ..Kafka::default() }).map_err(|why| anyhow!(why))?;
-        let from: Vec<_> =
-            unfinished.iter().map(|&index| (Partition { topic: Topic::Source(0), index }, BEGINNING)).collect();
+        let from: Vec<_> = unfinished
+            .iter()
+            .map(|&index| (Partition { topic: Topic::Source(0), index }, Fetcher::BEGINNING))
+            .collect();
         let opened = Fetcher::new(&connection, "weirstat-bench", vec![(Topic::Source(0), topic.to_owned())]);
         let fetcher =
             opened.and_then(|mut fetcher| fetcher.read(&from).map(|()| fetcher)).map_err(|why| anyhow!("{why:?}"))?;

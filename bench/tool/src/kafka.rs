@@ -46,7 +46,10 @@ impl Layout {
         let consumer: BaseConsumer = config(&self.topic.brokers).create()?;
         let mut records = 0;
         for partition in 0..partitions(&consumer, &self.topic.name)? {
-            records += consumer.fetch_watermarks(&self.topic.name, partition, TIMEOUT)?.1;
+            // A new partition takes a moment to get its leader.
+            let end = || consumer.fetch_watermarks(&self.topic.name, partition, TIMEOUT);
+            let wait = |_: &_| std::thread::sleep(Duration::from_millis(100));
+            records += (0..10).find_map(|_| end().inspect_err(wait).ok()).map_or_else(end, Ok)?.1;
         }
         Ok(records.try_into()?)
     }

@@ -19,7 +19,7 @@ pub use cell::{Cell, Group, Partial};
 pub use fold::{Fold, Incoming, Medium, Progress};
 pub use merge::Merge;
 pub use outbox::{Outbox, Outgoing, headers};
-pub use status::{Firing, Gauge, Monitor, Outcome, Snapshot, Status, Tally};
+pub use status::{Firing, Gauge, Monitor, Outcome, Snapshot, Status, Tally, Watched};
 #[cfg(fuzzing)]
 pub use stored::decode_as_each_stored_type;
 pub use stored::order::Place;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use weirstat_job::Job;
 use weirstat_record::Reason;
 use weirstat_record::time::Time;
 
@@ -129,6 +130,19 @@ pub struct Status {
     /// It reads one record in this many, while it sheds.
     pub thinning: Option<u32>,
     pub load: Load,
+}
+
+/// A job, with a monitor for each of its workers in this process.
+#[derive(Clone)]
+pub struct Watched {
+    pub job: Arc<Job>,
+    pub monitors: Vec<Monitor>,
+}
+
+impl Watched {
+    pub fn new(job: &Arc<Job>, workers: usize) -> Self {
+        Self { job: Arc::clone(job), monitors: (0..workers).map(|_| Monitor::default()).collect() }
+    }
 }
 
 #[derive(Clone, Default)]

@@ -66,9 +66,11 @@ impl Node {
     pub fn truth(&self, record: &Record<'_>) -> Result<Option<bool>, Reject> {
         match self {
             Self::Not(inner) => return Ok(inner.truth(record)?.map(|truth| !truth)),
-            Self::Equal(left, right) => match (left.plain(record), &**right) {
-                (Some((text, true)), Self::Text(other)) => return Ok(Some(text == other)),
-                (Some((digits, false)), Self::Number(Number::Int(other))) if let Ok(int) = digits.parse::<i64>() => {
+            Self::Equal(left, right) => match (&**left, &**right) {
+                (Self::Field(slot), Self::Text(other)) if let Some((text, true)) = record.plain(*slot) => {
+                    return Ok(Some(text == other));
+                }
+                (Self::Field(slot), Self::Number(Number::Int(other))) if let Some(int) = record.integer(*slot) => {
                     return Ok(Some(i128::from(int) == *other));
                 }
                 _ => {}
@@ -76,11 +78,6 @@ impl Node {
             _ => {}
         }
         self.value(record)?.truth()
-    }
-
-    #[inline(always)]
-    fn plain<'a>(&self, record: &Record<'a>) -> Option<(&'a str, bool)> {
-        if let Self::Field(slot) = self { record.plain(*slot) } else { None }
     }
 
     fn compare(&self, how: Comparison, other: &Self, record: &Record<'_>) -> Result<Option<bool>, Reject> {

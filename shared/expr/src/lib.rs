@@ -88,7 +88,7 @@ impl Expr {
 
     #[inline(always)]
     pub fn number(&self, record: &Record<'_>) -> Result<Option<Number>, Reject> {
-        match self.field().and_then(|slot| record.plain(slot)?.0.parse::<i64>().ok()) {
+        match self.field().and_then(|slot| record.integer(slot)) {
             Some(int) => Ok(Some(Number::Int(int.into()))),
             None => self.any_number(record),
         }

@@ -53,15 +53,23 @@ impl<'a> Cursor<'a> {
 /// It takes no cursor, so that the caller's can stay in registers.
 #[inline(never)]
 fn long_varint(bytes: &[u8]) -> Decoded<(u64, &[u8])> {
-    let mut value = 0;
-    for index in 0..10 {
-        let byte = *bytes.get(index).ok_or(CUT_SHORT)?;
-        value |= u64::from(byte & 0x7F) << (7 * index);
-        if byte < 0x80 {
-            return Ok((value, &bytes[index + 1..]));
-        }
-    }
-    Err(&"a number is over ten bytes long")
+    // Eight bytes are taken at once, with no branch on how many of them count.
+    let word = match bytes.first_chunk() {
+        Some(word) => u64::from_le_bytes(*word),
+        None => bytes.iter().rfold(0, |word, byte| word << 8 | u64::from(*byte)),
+    };
+    let stops = !word & 0x8080_8080_8080_8080;
+    let sevens = word & (stops ^ stops.wrapping_sub(1));
+    let pairs = sevens & 0x007F_007F_007F_007F | (sevens & 0x7F00_7F00_7F00_7F00) >> 1;
+    let quads = pairs & 0x0000_3FFF_0000_3FFF | (pairs & 0x3FFF_0000_3FFF_0000) >> 2;
+    let (length, top) = match *bytes {
+        _ if stops != 0 => (stops.trailing_zeros() as usize / 8 + 1, 0),
+        [_, _, _, _, _, _, _, _, ninth @ ..0x80, ..] => (9, ninth),
+        [_, _, _, _, _, _, _, _, ninth, tenth @ ..0x80, ..] => (10, ninth & 0x7F | tenth << 7),
+        _ if bytes.len() < 10 => return Err(CUT_SHORT),
+        _ => return Err(&"a number is over ten bytes long"),
+    };
+    Ok((quads & 0x0FFF_FFFF | quads >> 32 << 28 | u64::from(top) << 56, bytes.get(length..).ok_or(CUT_SHORT)?))
 }
 
 #[inline(always)]

@@ -28,6 +28,10 @@ pub struct Fetcher {
 }
 
 impl Fetcher {
+    /// Kafka's offsets for a partition's start and end, wherever those are.
+    pub const BEGINNING: i64 = -2;
+    pub const END: i64 = -1;
+
     pub fn new(connection: &Connection, group: &str, topics: Vec<(Topic, String)>) -> Result<Self, Interrupt> {
         let consumer = connection.consumer(group).create_with_context(Context::default());
         let queue = BatchQueue::new(consumer.map_err(|error| Interrupt::Refused(explain(&error)))?, &topics);

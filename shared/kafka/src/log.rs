@@ -155,9 +155,9 @@ impl Log for KafkaLog<'_> {
     }
 
     async fn written(&mut self, topic: Topic, partitions: u32) -> Result<i64, Interrupt> {
-        const END: i64 = -1;
-        let all =
-            self.fetcher.list(&(0..partitions).map(|index| (Partition { topic, index }, END)).collect::<Vec<_>>());
+        let all = self
+            .fetcher
+            .list(&(0..partitions).map(|index| (Partition { topic, index }, Fetcher::END)).collect::<Vec<_>>());
         let ends = self
             .fetcher
             .consumer()

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
-use weirstat_engine::Monitor;
+use weirstat_engine::{Monitor, Watched};
 use weirstat_job::{Job, Query, Topic};
 use weirstat_service::Problem;
 
@@ -20,13 +20,6 @@ const FOLLOW_EVERY: Duration = Duration::from_secs(1);
 const ATTEMPTS: usize = 4;
 const OUTCOMES: [&str; 3] = ["answered", "refused", "failed"];
 
-/// A job, with the monitors of any workers that it has in this process.
-#[derive(Clone)]
-pub struct Served {
-    pub job: Arc<Job>,
-    pub monitors: Vec<Monitor>,
-}
-
 #[derive(Default)]
 struct Kept {
     history: Mutex<History>,
@@ -39,7 +32,7 @@ struct Kept {
 #[derive(Default)]
 struct Catalog {
     settings: Option<Query>,
-    jobs: Vec<(Served, Arc<Kept>)>,
+    jobs: Vec<(Watched, Arc<Kept>)>,
 }
 
 pub struct Desk {
@@ -85,9 +78,9 @@ impl Desk {
     }
 
     /// Serves these jobs from now on, or with no `settings` nothing. What has been read of the same ones is kept.
-    pub fn serve(&self, settings: Option<Query>, jobs: Vec<Served>) {
+    pub fn serve(&self, settings: Option<Query>, jobs: Vec<Watched>) {
         let mut catalog = lock(&self.catalog);
-        let with_kept = |served: Served| {
+        let with_kept = |served: Watched| {
             let known = catalog.jobs.iter().find(|(known, _)| Arc::ptr_eq(&known.job, &served.job));
             (served, known.map(|(_, kept)| Arc::clone(kept)).unwrap_or_default())
         };

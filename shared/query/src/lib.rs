@@ -16,7 +16,7 @@ mod results;
 mod spool;
 mod store;
 
-pub use desk::{Desk, Served};
+pub use desk::Desk;
 pub use http::{Access, routes};
 pub use local::Local;
 pub use recent::Recent;

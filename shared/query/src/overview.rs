@@ -1,12 +1,12 @@
 //! The list of jobs, with their health.
 
 use serde_json::{Map, Value as Json, json};
-use weirstat_engine::Outcome;
+use weirstat_engine::{Outcome, Watched};
 use weirstat_job::Windows;
 
-use crate::{Health, Served, State, Store};
+use crate::{Health, State, Store};
 
-pub fn describe(Served { job, monitors }: &Served, store: &dyn Store) -> Json {
+pub fn describe(Watched { job, monitors }: &Watched, store: &dyn Store) -> Json {
     let workers: Vec<_> = monitors.iter().map(|monitor| monitor.status().clone()).collect();
     let count = |outcome| workers.iter().map(|worker| worker.tally.of(outcome)).sum::<u64>();
     let records = Map::from_iter(Outcome::ALL.map(|(outcome, name)| (name.to_owned(), count(outcome).into())));

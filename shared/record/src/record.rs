@@ -149,6 +149,15 @@ impl<'a> Record<'a> {
         (slot.kind == Kind::Time).then(|| slot.bits() as Time)
     }
 
+    /// The field if it is plainly a whole number, or text that is one.
+    #[inline(always)]
+    pub fn integer(&self, slot: usize) -> Option<i64> {
+        match self.slots[slot] {
+            held @ Slot { kind: Kind::Int, .. } => Some(held.bits() as i64),
+            _ => self.plain(slot)?.0.parse().ok(),
+        }
+    }
+
     /// The field if it is text, or a number as it was written, with which of the two. This is the hot path: a
     /// [`Value`] goes through memory, and this stays in registers.
     #[inline(always)]

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
-use weirstat_engine::{Outcome, Stage, Status, Tally};
+use weirstat_engine::{Outcome, Stage, Status, Tally, Watched};
 use weirstat_job::{Budget, Job};
 use weirstat_record::Reason;
 use weirstat_record::time::{self, SECOND, Time};
 
-use crate::{Watched, labels};
+use crate::labels;
 
 type Labels = BTreeMap<String, String>;
 

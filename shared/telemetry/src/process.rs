@@ -1,8 +1,7 @@
 //! What a process runs at one moment, and the metrics that are not a worker's.
 
 use prometheus::{IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder};
-
-use crate::Watched;
+use weirstat_engine::Watched;
 
 #[derive(Clone, Default)]
 pub struct Process {

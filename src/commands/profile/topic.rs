@@ -16,9 +16,6 @@ use super::Intake;
 use crate::commands::kafka_error;
 use crate::{Usage, load};
 
-/// Kafka's offsets for the two ends of a partition, wherever they are.
-const BEGINNING: i64 = -2;
-const END: i64 = -1;
 /// How long a cluster may give nothing before that counts as a failure.
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -41,7 +38,8 @@ pub fn read(file: &JobFile, job: &Arc<Job>, intake: &mut Intake, may_be_file: bo
     };
     let topics = vec![(Topic::Source(0), name.clone())];
     let mut fetcher = Fetcher::new(&cluster.connection, &job.full_name, topics).map_err(kafka_error)?;
-    let (ends, starts) = (locate(&mut fetcher, partitions, END)?, locate(&mut fetcher, partitions, BEGINNING)?);
+    let (ends, starts) =
+        (locate(&mut fetcher, partitions, Fetcher::END)?, locate(&mut fetcher, partitions, Fetcher::BEGINNING)?);
     let held: Vec<_> = starts.iter().map(|(partition, &start)| start..ends[partition].max(start)).collect();
     let wanted = newest(&held, intake.limit);
     let from = ends.keys().zip(&wanted).filter(|(_, range)| !range.is_empty());

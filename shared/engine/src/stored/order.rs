@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
+use weirstat_formats::Cursor;
 use weirstat_record::Envelope;
 use weirstat_record::time::Time;
 
@@ -29,47 +30,21 @@ impl Place {
     }
 }
 
-/// The place of the record at `start` of a run, and where its packed part is. Sorting reads these again and again, so
-/// postcard's integers are read here eight bytes at a time.
+/// The place of the record at `start` of a run, and where its packed part is. Sorting reads these again and again, and
+/// this is quicker than postcard's own reader.
 #[inline(always)]
 pub fn record_at(run: &[u8], start: usize) -> Option<(Place, Range<usize>)> {
-    let (at, signed) = (&mut { start }, |zigzag: u64| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
+    let mut cursor = Cursor(run.get(start..)?);
     let place = Place {
-        rank: signed(varint(run, at)?),
-        source: varint(run, at)? as u16,
-        lane: varint(run, at)?,
-        position: signed(varint(run, at)?),
-        input: varint(run, at)? as u16,
+        rank: cursor.zigzag().ok()?,
+        source: cursor.varint().ok()? as u16,
+        lane: cursor.varint().ok()?,
+        position: cursor.zigzag().ok()?,
+        input: cursor.varint().ok()? as u16,
     };
-    let end = usize::try_from(varint(run, at)?).ok()?.checked_add(*at)?;
-    (end <= run.len()).then_some((place, *at..end))
-}
-
-#[inline(always)]
-fn varint(bytes: &[u8], at: &mut usize) -> Option<u64> {
-    let (word, ninth, tenth) = match *bytes.get(*at..)? {
-        [small @ ..0x80, ..] => {
-            *at += 1;
-            return Some(small.into());
-        }
-        [a, b, c, d, e, f, g, h, ninth, tenth, ..] => (u64::from_le_bytes([a, b, c, d, e, f, g, h]), ninth, tenth),
-        ref last => {
-            let (value, rest) = postcard::take_from_bytes(last).ok()?;
-            *at = bytes.len() - rest.len();
-            return Some(value);
-        }
-    };
-    let stops = !word & 0x8080_8080_8080_8080;
-    let sevens = word & (stops ^ stops.wrapping_sub(1));
-    let pairs = sevens & 0x007F_007F_007F_007F | (sevens & 0x7F00_7F00_7F00_7F00) >> 1;
-    let quads = pairs & 0x0000_3FFF_0000_3FFF | (pairs & 0x3FFF_0000_3FFF_0000) >> 2;
-    let (length, top) = match (stops, ninth) {
-        (1.., _) => (stops.trailing_zeros() as usize / 8 + 1, 0),
-        (0, ..0x80) => (9, ninth),
-        (0, _) => (10, ninth & 0x7F | tenth << 7),
-    };
-    *at += length;
-    Some(quads & 0x0FFF_FFFF | quads >> 32 << 28 | u64::from(top) << 56)
+    let length = cursor.varint().and_then(|length| cursor.take(length)).ok()?.len();
+    let end = run.len() - cursor.0.len();
+    Some((place, end - length..end))
 }
 
 /// A record on its way to its turn. A run of them is each one's place and then its bytes, in order.
