@@ -71,11 +71,11 @@ impl<'a> Reach<'a> {
         }
     }
 
-    /// Chains are read in this order: look-up tables, and then whichever is furthest behind for a job with windows.
+    /// Chains are read in this order: look-up tables, and then whichever is furthest behind for a job with windows or order.
     pub fn urgency(&self, chain: usize) -> (bool, Option<Time>) {
         let lanes = || self.jobs.iter().zip(&self.lanes).filter_map(|(job, lanes)| Some((job, lanes[chain]?)));
-        let windowed = lanes().filter(|(job, _)| !job.windows.is_whole_stream());
-        (!lanes().any(|(_, lane)| lane.is_table), windowed.map(|(_, lane)| lane.time).min())
+        let timed = lanes().filter(|(job, _)| !job.windows.is_whole_stream() || job.order().is_some());
+        (!lanes().any(|(_, lane)| lane.is_table), timed.map(|(_, lane)| lane.time).min())
     }
 
     pub fn job_time(&self, job: usize) -> Time {

@@ -100,7 +100,7 @@ fn a_large_file_that_is_nearly_in_order_needs_no_disk_and_gives_what_sorting_doe
         |n: i64, k: i64| json!({ "ts": 1_767_261_600_000 + 50 * n + n * 7919 % 900, "k": k, "pad": "x".repeat(200) });
     let file = |range: std::ops::Range<i64>, step: i64| lines(range.map(|n| record(n, n * step % 53)));
     let folder = Folder::new();
-    folder.write("large.yaml", jobs("256MiB")).write("small.yaml", jobs("8MiB"));
+    folder.write("large.yaml", jobs("256MiB")).write("small.yaml", jobs("20MiB"));
     folder.write("a1", file(0..12_000, 1)).write("a2", file(12_000..24_000, 1)).write("b", file(0..20_000, 7));
     let run = |jobs: &str, temporary: &str| {
         let mut command = folder.command(&format!("run {jobs}.yaml --input a=a1 --input a=a2 --input b=b"));
