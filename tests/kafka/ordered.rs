@@ -56,7 +56,9 @@ fn every_job_that_needs_order_gives_the_file_runs_answers_through_a_kill() {
         let others = if job.sources.len() > 1 { "order.others=order.others" } else { "" };
         let mut from_file =
             site.folder.run(&format!("run jobs.yaml --job {name} --input order.in=order.in {others}")).outputs();
-        assert!(site.kafka.read(&format!("order.{name}.rejects")).is_empty(), "{name}");
+        let rejects = site.kafka.read(&format!("order.{name}.rejects"));
+        let rejects: Vec<_> = rejects.iter().map(|it| String::from_utf8_lossy(it.payload().unwrap())).collect();
+        assert!(rejects.is_empty(), "{name}: {rejects:?}");
         let messages = site.kafka.read(&format!("order.{name}"));
         let mut from_kafka: Vec<_> = messages.iter().map(|message| parse(message.payload().unwrap())).collect();
         if job.emits_results() {

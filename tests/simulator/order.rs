@@ -95,6 +95,22 @@ fn an_old_file_sent_one_partition_after_another_loses_nothing() {
 }
 
 #[test]
+fn what_comes_to_an_idle_partition_while_the_job_is_down_is_not_late() {
+    for run_for in 1..4 {
+        let mut cluster = running(SESSIONS, 365 * DAY, 2);
+        cluster.run_for(30);
+        (0..100).for_each(|n| send(&cluster, (0, 0), n * 30, 1, ""));
+        cluster.run_for(run_for);
+        cluster.replicas.clear();
+        (0..100).for_each(|n| send(&cluster, (0, 1), n * 30 + 1, 1, ""));
+        cluster.start(false);
+        cluster.run_for(200);
+        assert_eq!(rejects(&cluster).len(), 0, "killed after {run_for} s");
+        assert_eq!(emitted(&cluster)[0]["events"], 200);
+    }
+}
+
+#[test]
 fn an_input_that_is_silent_for_hours_still_finds_its_partners() {
     let mut cluster = running(JOIN, 365 * DAY, 2);
     for source in 0..2 {

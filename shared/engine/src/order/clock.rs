@@ -120,6 +120,10 @@ impl Clock {
         });
         let passed = passed_by_source.min().unwrap_or(Time::MIN).saturating_sub(job.lateness).max(promised);
         self.is_silent = !is_held && flowing.is_none();
+        // Stored marks are old news: a partition that was idle may have filled while no one read it.
+        if self.recent.is_empty() {
+            self.hold(Time::MIN, uptime);
+        }
         self.hold(reading, uptime);
         let delay = job.lateness.min(MAX_DELAY);
         while self.recent.pop_front_if(|(_, since)| uptime - *since > delay).is_some() {}
