@@ -22,5 +22,5 @@ jobs:
   # Windows of other kinds, and numbers that are awkward to plot.
   counted: { service: sensors, input: *input, window: { records: 700 }, group_by: [site], sensor: page, field: 0 - x }
   sessions: { service: window, input: *input, where: bytes < 2, window: { gap: 5s }, aggregates: { v: max(1e308) } }
-  fading: { service: quantiles, input: *input, window: { half_life: 1m }, field: 0.1, quantiles: [0.5] }
+  fading: { service: quantiles, input: *input, window: { half_life: 1m }, field: (0.1), quantiles: [0.5] }
   waves: { service: histogram, input: *input, field: x, kind: wavelet, range: [0, 128], buckets: 12 }
