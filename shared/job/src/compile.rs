@@ -21,9 +21,11 @@ pub struct Context<'a> {
 
 /// Parts the settings that every job has from the service's own.
 pub fn split(settings: &Map<String, Json>, service: Option<Entry>) -> Result<(Common, Json), Problem> {
-    let common_names = reference::names(<Common as schemars::JsonSchema>::json_schema);
+    static COMMON: std::sync::LazyLock<Vec<String>> =
+        std::sync::LazyLock::new(|| reference::names(<Common as schemars::JsonSchema>::json_schema));
+    let common_names = &*COMMON;
     let own_names = service.map(|service| reference::names(service.schema)).unwrap_or_default();
-    let known = || own_names.iter().chain(&common_names);
+    let known = || own_names.iter().chain(common_names);
     if let Some(word) = settings.keys().find(|key| !known().any(|name| name == *key)) {
         return Err(Problem::new("", Problem::unknown("setting", word, known().map(String::as_str))).under(word));
     }

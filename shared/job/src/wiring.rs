@@ -65,8 +65,9 @@ pub fn in_feeding_order(mut waiting: Vec<Job>) -> Result<Vec<Job>, Problem> {
     }
     let mut ordered = Vec::new();
     while !waiting.is_empty() {
-        let still_leads = routes(&waiting);
-        let first = waiting.iter().find(|job| still_leads(job, job) && job.max_passes.is_none()).unwrap_or(&waiting[0]);
+        let still_leads = std::cell::LazyCell::new(|| routes(&waiting));
+        let first =
+            || waiting.iter().find(|job| still_leads(job, job) && job.max_passes.is_none()).unwrap_or(&waiting[0]);
         let is_free = |job: &Job| {
             let mut feeders = waiting.iter().filter(|other| other.feeds(job));
             // What reads from a cycle comes after all of it, some of which may be in its place already.
@@ -74,7 +75,8 @@ pub fn in_feeding_order(mut waiting: Vec<Job>) -> Result<Vec<Job>, Problem> {
             feeders.all(|feeder| job.max_passes.is_some() && still_leads(job, feeder)) && !waiting.iter().any(awaits)
         };
         let why = "its input depends on its own output; set `max_passes` on one job of the cycle";
-        let next = waiting.iter().position(is_free).ok_or_else(|| refuse(first, why))?;
+        let next = waiting.iter().position(is_free).ok_or_else(|| refuse(first(), why))?;
+        drop(still_leads);
         ordered.push(waiting.remove(next));
     }
     Ok(ordered)
