@@ -66,12 +66,22 @@ impl<'a> Merges<'a> {
 
     /// Takes in what a block of `chain` caused.
     pub fn receive(&mut self, chain: usize, folded: Vec<Folded>) -> Result<(), Error> {
+        let through = folded.first().and_then(|folded| folded.through);
         self.take_in(chain, folded)?;
-        (0..self.jobs.len()).try_for_each(|job| self.flow_if_free(job))
+        for job in 0..self.jobs.len() {
+            // Only now, as several of a job's sources may read the one block.
+            let survey = self.surveys.get_mut(job).and_then(Option::as_mut).filter(|_| self.spills[job].is_empty());
+            if let Some(floor) = survey.zip(through).and_then(|(survey, through)| survey.pass(chain, through)) {
+                self.merge(job).release(Some(Place::first_at(floor.max(time::VALID.start))));
+                self.publish(job)?;
+            }
+            self.flow_if_free(job)?;
+        }
+        Ok(())
     }
 
     fn take_in(&mut self, chain: usize, folded: Vec<Folded>) -> Result<(), Error> {
-        for Folded { job, mut outbox, time, newest, promised, stalled, through } in folded {
+        for Folded { job, mut outbox, time, newest, promised, stalled, .. } in folded {
             if let Some(why) = stalled {
                 return Err(Error::Input(why));
             }
@@ -82,11 +92,6 @@ impl<'a> Merges<'a> {
             }
             self.write(job, &mut outbox)?;
             self.deliver(job, &mut merged)?;
-            let survey = self.surveys.get_mut(job).and_then(Option::as_mut).filter(|_| self.spills[job].is_empty());
-            if let Some(floor) = survey.zip(through).and_then(|(survey, through)| survey.pass(chain, through)) {
-                self.merge(job).release(Some(Place::first_at(floor.max(time::VALID.start))));
-                self.publish(job)?;
-            }
             let sorts_whole = self.medium == Medium::Files || self.jobs[job].order() == Some(Order::ByKey);
             if sorts_whole
                 && self.merges[job].as_ref().is_some_and(Merge::must_spill)

@@ -110,6 +110,10 @@ fn a_large_file_that_is_nearly_in_order_needs_no_disk_and_gives_what_sorting_doe
     let sorted = run("large", "missing").outputs();
     assert!(sorted.len() > 24_000 && run("small", "missing").outputs() == sorted);
 
+    // One file may feed both topics.
+    let both = |jobs: &str| folder.run(&format!("run {jobs}.yaml --input b")).outputs();
+    assert!(both("small") == both("large"));
+
     // One record at the very end is due first, so all before it must wait.
     folder.write("b", file(0..20_000, 7) + "\n" + &file(0..1, 1));
     run("small", "missing").assert_says(1, &["TMPDIR"]);
