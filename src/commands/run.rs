@@ -181,11 +181,7 @@ fn summarize(jobs: &[Arc<Job>], monitors: &[Monitor]) -> Result<()> {
             eprintln!("{}: {} results are partial; raise `memory` to get them whole", job.name, tally.partial_results);
         }
         if tally.dropped > 0 {
-            let (what, setting) = if job.service.name == "pattern" {
-                ("attempts", "max_attempts")
-            } else {
-                ("keys or revisions", "memory")
-            };
+            let (what, setting) = job.service.drops;
             eprintln!(
                 "{}: {} {what} were dropped, so the output may not be exact; raise `{setting}`",
                 job.name, tally.dropped

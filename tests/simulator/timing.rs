@@ -190,9 +190,11 @@ fn a_job_left_running_stops_growing() {
             world.committed(Topic::State).filter(|record| record.value.is_some()).count() + exchange.sum::<usize>();
         sizes.push((cluster.replicas[0].monitor.status().memory_bytes, stored));
     }
-    let peak =
-        |sizes: &[(usize, usize)]| sizes.iter().fold((0, 0), |peak, size| (size.0.max(peak.0), size.1.max(peak.1)));
-    let (early, late) = (peak(&sizes[..80]), peak(&sizes[160..]));
+    // What is stored rises and falls with each shard's snapshots, so its peaks are a matter of luck.
+    let peak_and_mean = |sizes: &[(usize, usize)]| {
+        (sizes.iter().map(|size| size.0).max(), sizes.iter().map(|size| size.1).sum::<usize>() / sizes.len())
+    };
+    let (early, late) = (peak_and_mean(&sizes[20..100]), peak_and_mean(&sizes[160..]));
     assert!(late.0 <= early.0 && late.1 <= early.1 + 10, "{early:?} then {late:?}");
 }
 

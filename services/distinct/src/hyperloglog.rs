@@ -4,6 +4,7 @@
 //! Keys are hashed and registers chosen as in Apache DataSketches, so that those libraries can read it.
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 use weirstat_service::{EXACT_UP_TO, Estimate, Map};
 
 use crate::datasketches;
@@ -43,8 +44,8 @@ impl Precision {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum HyperLogLog {
-    /// Sorted fingerprints, while they are few.
-    Exact(Vec<u64>),
+    /// Sorted fingerprints, while they are few. The first take no allocation.
+    Exact(SmallVec<u64, 4>),
     /// The registers that are not zero, while that is smaller than all of them.
     Sparse(#[serde(with = "gaps")] Map<u32, u8>),
     Dense(Registers),
@@ -79,7 +80,7 @@ impl Registers {
 
 impl Default for HyperLogLog {
     fn default() -> Self {
-        Self::Exact(Vec::new())
+        Self::Exact(SmallVec::new())
     }
 }
 
@@ -182,7 +183,7 @@ impl HyperLogLog {
     #[inline]
     pub fn heap_bytes(&self) -> usize {
         match self {
-            Self::Exact(known) => known.capacity() * size_of::<u64>(),
+            Self::Exact(known) => usize::from(known.spilled()) * known.capacity() * size_of::<u64>(),
             Self::Sparse(ranks) => ranks.allocation_size(),
             Self::Dense(registers) => registers.ranks.capacity() + Registers::BATCH * size_of::<(u32, u8)>(),
         }

@@ -1,8 +1,8 @@
 //! Which inputs join which, and on what. The joins must make a tree of the inputs.
 
 use weirstat_expr::{canonical, conjuncts, split_equality};
-use weirstat_record::{Fields, Path, Step};
-use weirstat_service::{Builder, Expr, NamedInput, Problem};
+use weirstat_record::Step;
+use weirstat_service::{Builder, Expr, NamedInput, Problem, Term};
 
 /// One end of a join of two inputs.
 pub struct Link {
@@ -42,7 +42,7 @@ impl Plan {
                 ))
             };
             let [left, right] = split_equality(&term).ok_or_else(unfit)?;
-            if [&left, &right].iter().any(|side| paths(side).is_ok_and(|paths| paths.is_empty())) {
+            if [&left, &right].iter().any(|side| Term::new(side, &[]).is_ok_and(|side| side.bare_field().is_none())) {
                 return Err(unfit());
             }
             let (one, other) =
@@ -94,11 +94,6 @@ impl<T: PartialEq> Classes<T> {
     }
 }
 
-fn paths(source: &str) -> Result<Vec<Path>, String> {
-    let mut fields = Fields::default();
-    Expr::compile(source, &mut fields).map(|_| fields.paths().to_vec())
-}
-
 /// Compiles an expression such as `lower(a.name)` to run on the records of the input that it names.
 pub fn of_one_input(
     setting: &str,
@@ -107,26 +102,17 @@ pub fn of_one_input(
     job: &mut Builder,
 ) -> Result<(usize, Expr), Problem> {
     let problem = |message: String| Problem::new(setting, message);
-    let names = || inputs.iter().map(|input| input.name.as_str());
-    let input_of = |path: &Path| match &path.0[..] {
-        [Step::Key(name), Step::Key(_), ..] => {
-            names().position(|known| known == name).ok_or_else(|| Problem::unknown("input", name, names()))
-        }
-        _ => Err(format!("say which input `{path}` is of, as in `{}.{path}`", inputs[0].name)),
-    };
-    let named = paths(source).and_then(|paths| paths.iter().map(input_of).collect::<Result<Vec<_>, _>>());
-    let input = match &named.map_err(problem)?[..] {
-        [first, rest @ ..] if rest.iter().all(|other| other == first) => *first,
-        _ => return Err(problem(format!("`{source}` must name the fields of just one input"))),
-    };
-    // With the input's name before each of the job's fields, the expression gets the slots that those have.
-    let mut prefixed = Fields::default();
-    for path in job.fields.paths() {
-        prefixed.slot(Path([&[Step::Key(inputs[input].name.clone())], &path.0[..]].concat()));
+    let names: Vec<_> = inputs.iter().map(|input| input.name.as_str()).collect();
+    let term = Term::new(source, &names).map_err(problem)?;
+    if let Some(path) = term.bare_field() {
+        return Err(problem(match &path.0[..] {
+            [Step::Key(name), Step::Key(_), ..] => Problem::unknown("input", name, names),
+            _ => format!("say which input `{path}` is of, as in `{}.{path}`", names[0]),
+        }));
     }
-    let expr = Expr::compile(source, &mut prefixed).map_err(problem)?;
-    for (slot, path) in prefixed.paths().iter().enumerate() {
-        job.for_input(input, |job| job.field(Path(path.0[1..].to_vec()), expr.required().contains(&slot)));
+    if term.members().count_ones() != 1 {
+        return Err(problem(format!("`{source}` must name the fields of just one input")));
     }
-    Ok((input, expr))
+    let input = term.members().trailing_zeros() as usize;
+    Ok((input, job.for_input(input, |job| job.for_member(&[&term], |job| job.expr(setting, source)))?))
 }

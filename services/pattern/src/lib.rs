@@ -58,6 +58,7 @@ fn a_thousand() -> NonZeroUsize {
 
 impl Service for Settings {
     const NAME: &str = "pattern";
+    const DROPS: (&str, &str) = ("attempts", "max_attempts");
     const TRIALS: &[&str] = &[
         "key: key, pattern: a b+ c, within: 20s, define: {a: amount <= 3, b: amount > a.amount, c: amount >= 5}",
         "key: key, pattern: a not b, within: 4s, define: {a: amount <= 4, b: amount > 4}",

@@ -256,10 +256,10 @@ impl Column {
     }
 
     #[inline]
-    pub fn bytes(&self) -> usize {
+    pub fn heap_bytes(&self) -> usize {
         match self {
-            Self::Ends(Some([first, last])) => size_of::<Self>() + first.json.capacity() + last.json.capacity(),
-            _ => size_of::<Self>(),
+            Self::Ends(Some([first, last])) => first.json.capacity() + last.json.capacity(),
+            _ => 0,
         }
     }
 }

@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value as Json, json};
+use smallvec::SmallVec;
 use weirstat_service::{Builder, Event, Expr, Problem, Reject, Service, Sql, Sum, Summary, Value, Weighing, Work};
 
 use column::{Column, Function, Kind};
@@ -54,10 +55,15 @@ impl Service for Settings {
             let (column, _) = arguments.insert_full((kind, weirstat_expr::canonical(argument)), expr);
             outputs[position] = Some((name.clone(), function, column));
         }
-        let has_ends = arguments.keys().any(|(kind, _)| *kind == Kind::Ends);
-        let arguments = arguments.into_iter().map(|((kind, _), expr)| (kind, expr)).collect();
+        let arguments: Vec<_> = arguments.into_iter().map(|((kind, _), expr)| (kind, expr)).collect();
         let outputs = outputs.into_iter().flatten().collect();
-        Ok(Work::Summarize(Box::new(Aggregates { arguments, outputs, is_weighted: job.weighing.is_some(), has_ends })))
+        let work = match arguments.len() {
+            1 => Aggregates::<1>::work,
+            2 => Aggregates::<2>::work,
+            3 => Aggregates::<3>::work,
+            _ => Aggregates::<0>::work,
+        };
+        Ok(work(arguments, outputs, job.weighing.is_some()))
     }
 }
 
@@ -86,24 +92,35 @@ fn objection(name: &str, function: Function, sql: &Sql, weighing: Weighing) -> O
     (!function.allows(weighing)).then(|| format!("`{}` cannot be known with `{setting}`; only {allowed} can", sql.0))
 }
 
-struct Aggregates {
+/// A result's name, function and column.
+type Output = (String, Function, usize);
+
+/// Most jobs have few columns. Up to `N` are held in place, which spares each group an allocation and a trip to memory.
+type Row<const N: usize> = SmallVec<Column, N>;
+
+struct Aggregates<const N: usize> {
     arguments: Vec<(Kind, Expr)>,
-    /// Each result's name, function and column.
-    outputs: Vec<(String, Function, usize)>,
+    outputs: Vec<Output>,
     is_weighted: bool,
     has_ends: bool,
 }
 
-impl Aggregates {
+impl<const N: usize> Aggregates<N> {
+    fn work(arguments: Vec<(Kind, Expr)>, outputs: Vec<Output>, is_weighted: bool) -> Work {
+        let has_ends = arguments.iter().any(|(kind, _)| *kind == Kind::Ends);
+        Work::Summarize(Box::new(Self { arguments, outputs, is_weighted, has_ends }))
+    }
+
     #[inline]
-    fn fill(&self, columns: &mut Vec<Column>) {
+    fn fill(&self, columns: &mut Row<N>) {
         if columns.is_empty() {
             let new = if self.is_weighted { Column::weighted } else { Column::new };
-            *columns = self.arguments.iter().map(|(kind, _)| new(*kind)).collect();
+            columns.reserve_exact(self.arguments.len());
+            self.arguments.iter().for_each(|(kind, _)| columns.push(new(*kind)));
         }
     }
 
-    fn add_weighted(&self, columns: &mut Vec<Column>, numbers: &[Option<Sum>], factor: f64) -> Result<(), Reject> {
+    fn add_weighted(&self, columns: &mut Row<N>, numbers: &[Option<Sum>], factor: f64) -> Result<(), Reject> {
         for (number, (_, expr)) in numbers.iter().zip(&self.arguments) {
             if let Some(number) = number.filter(|number| number.to_f64().abs() > LARGEST_VALUE).and_then(Sum::to_number)
             {
@@ -119,12 +136,12 @@ impl Aggregates {
 }
 
 /// Something of each aggregate, by its name.
-struct Each<'a, 'b, F>(&'a Aggregates, &'b [Column], F);
+struct Each<'a, 'b, F>(&'a [Output], &'b [Column], F);
 
 impl<T: Serialize, F: Fn(&Column, Function) -> T> Serialize for Each<'_, '_, F> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self(aggregates, columns, read) = self;
-        serializer.collect_map(aggregates.outputs.iter().map(|(name, function, at)| {
+        let Self(outputs, columns, read) = self;
+        serializer.collect_map(outputs.iter().map(|(name, function, at)| {
             (
                 name,
                 columns
@@ -135,11 +152,11 @@ impl<T: Serialize, F: Fn(&Column, Function) -> T> Serialize for Each<'_, '_, F> 
     }
 }
 
-impl Summary for Aggregates {
-    type Synopsis = Vec<Column>;
+impl<const N: usize> Summary for Aggregates<N> {
+    type Synopsis = Row<N>;
 
     #[inline]
-    fn update(&self, columns: &mut Vec<Column>, event: &Event<'_>) -> Result<(), Reject> {
+    fn update(&self, columns: &mut Row<N>, event: &Event<'_>) -> Result<(), Reject> {
         let record = &event.record;
         // All are read before any is added, as a bad one rejects the whole record.
         let numbers = record.arena.alloc_slice_fill_copy(self.arguments.len(), None);
@@ -164,22 +181,25 @@ impl Summary for Aggregates {
         Ok(())
     }
 
-    fn merge(&self, columns: &mut Vec<Column>, others: &Vec<Column>) {
+    fn merge(&self, columns: &mut Row<N>, others: &Row<N>) {
         self.fill(columns);
         columns.iter_mut().zip(others).for_each(|(column, other)| column.merge(other));
     }
 
-    fn answer(&self, columns: &Vec<Column>) -> impl Serialize {
-        Each(self, columns, Column::answer)
+    fn answer(&self, columns: &Row<N>) -> impl Serialize {
+        Each(&self.outputs, columns, Column::answer)
     }
 
     #[inline]
-    fn heap_bytes(&self, columns: &Vec<Column>) -> usize {
-        if self.has_ends { columns.iter().map(Column::bytes).sum() } else { size_of_val(&columns[..]) }
+    fn heap_bytes(&self, columns: &Row<N>) -> usize {
+        let ends = if self.has_ends { columns.iter().map(Column::heap_bytes).sum() } else { 0 };
+        ends + if columns.spilled() { size_of_val(&columns[..]) } else { 0 }
     }
 
     fn full_bytes(&self) -> usize {
-        self.arguments.len() * size_of::<Column>()
+        let mut columns = Row::<N>::new();
+        self.fill(&mut columns);
+        Summary::heap_bytes(self, &columns)
     }
 
     fn accuracy(&self) -> String {
@@ -190,14 +210,14 @@ impl Summary for Aggregates {
         self.outputs.iter().all(|(_, function, _)| function.allows(weighing))
     }
 
-    fn scale(&self, columns: &mut Vec<Column>, factor: f64) {
+    fn scale(&self, columns: &mut Row<N>, factor: f64) {
         columns.iter_mut().for_each(|column| column.scale(factor));
     }
 
-    fn answer_sampled(&self, columns: &Vec<Column>, largest: f64) -> Json {
+    fn answer_sampled(&self, columns: &Row<N>, largest: f64) -> Json {
         let mut answer = json!(self.answer(columns));
         answer[BOUNDS] =
-            json!(Each(self, columns, |column: &Column, function| column.sampled(function, largest).bounds()));
+            json!(Each(&self.outputs, columns, |column: &Column, function| column.sampled(function, largest).bounds()));
         answer
     }
 }

@@ -63,9 +63,7 @@ impl Group {
     pub fn is(&self, first: Option<&str>, rest: &[u8]) -> bool {
         let first = first.map_or(&[NULL][..], str::as_bytes);
         let Some((own_first, [END, own_rest @ ..])) = self.bytes().split_at_checked(first.len()) else { return false };
-        // Calling the library's comparison costs more than a few bytes do.
-        let same = |a: &[u8], b: &[u8]| if a.len() <= 4 { a.iter().eq(b) } else { a == b };
-        same(own_first, first) && same(own_rest, rest)
+        own_first == first && own_rest == rest
     }
 
     #[inline]

@@ -22,6 +22,7 @@ pub use outbox::{Outbox, Outgoing, headers};
 pub use status::{Firing, Gauge, Monitor, Outcome, Snapshot, Status, Tally, Watched};
 #[cfg(fuzzing)]
 pub use stored::decode_as_each_stored_type;
-pub use stored::order::Place;
+pub use stored::order::{Place, Run};
 pub use stored::{Unreadable, history};
+pub use weirstat_service::prefetch;
 pub use worker::{Interrupt, Load, Log, Message, Options, Partition, Reach, Stage, TopicInfo, Worker};

@@ -65,6 +65,13 @@ impl Block {
         }
     }
 
+    /// If it is JSON lines: those, and the number of the last that is not blank.
+    pub fn json_lines(&self) -> Option<(&[u8], i64)> {
+        let Contents::Lines { kind: Lines::Json, first, length, .. } = self.contents else { return None };
+        let lines = self.buffer[..length].trim_ascii_end();
+        (!lines.is_empty()).then(|| (lines, first + count_lines(lines)))
+    }
+
     /// Visits each record with its line number. In a binary file, that is its own number.
     #[inline]
     pub fn for_each(&self, mut visit: impl FnMut(i64, &[u8])) {

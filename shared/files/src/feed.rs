@@ -16,6 +16,8 @@ use crate::header::Expected;
 use crate::progress::Progress;
 use crate::records::{Delimited, OneByOne, buffered};
 
+const JSON_ENDINGS: [&str; 3] = ["json", "jsonl", "ndjson"];
+
 pub enum Origin {
     Path(PathBuf),
     /// A stream of JSON lines, unless the job says otherwise, and its name for messages.
@@ -95,6 +97,14 @@ impl Chain {
         self.paths().filter_map(|(_, path)| path.metadata().ok()).map(|file| file.len()).sum()
     }
 
+    /// Whether the names of those files say that they are JSON lines, and not compressed.
+    pub fn is_plain_json(&self) -> bool {
+        let ends_so = |path: &PathBuf| {
+            path.extension().is_some_and(|ending| JSON_ENDINGS.iter().any(|json| ending.eq_ignore_ascii_case(json)))
+        };
+        self.paths().all(|(_, path)| ends_so(path))
+    }
+
     /// Another reading of those files.
     pub fn again(&self, jobs: &[Arc<Job>]) -> Self {
         let mut again = Self::new(self.readers.clone(), jobs);
@@ -151,7 +161,7 @@ impl Chain {
         let wants_lines = !self.expected.names.is_empty() && self.expected.names.iter().all(|name| name == TEXT_FIELD);
         match (self.format, extension, &self.layout) {
             (Some(format @ (Format::Json | Format::Csv | Format::Text)), ..) => format,
-            (_, "json" | "jsonl" | "ndjson", _) => Format::Json,
+            _ if JSON_ENDINGS.contains(&extension) => Format::Json,
             (_, "csv" | "tsv", _) | (_, _, Layout::Csv(_)) => Format::Csv,
             (Some(format), ..) => format,
             (_, "avro", _) => Format::Avro,

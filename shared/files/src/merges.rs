@@ -81,7 +81,7 @@ impl<'a> Merges<'a> {
     }
 
     fn take_in(&mut self, chain: usize, folded: Vec<Folded>) -> Result<(), Error> {
-        for Folded { job, mut outbox, time, newest, promised, stalled, .. } in folded {
+        for Folded { job, mut outbox, run, time, newest, promised, stalled, .. } in folded {
             if let Some(why) = stalled {
                 return Err(Error::Input(why));
             }
@@ -90,6 +90,7 @@ impl<'a> Merges<'a> {
             for message in outbox.iter().filter(|message| message.topic == Topic::Exchange) {
                 self.merge(job).receive(0, 0, message.value, &mut merged).expect("it was just made");
             }
+            run.into_iter().for_each(|run| self.merge(job).receive_run(run));
             self.write(job, &mut outbox)?;
             self.deliver(job, &mut merged)?;
             let sorts_whole = self.medium == Medium::Files || self.jobs[job].order() == Some(Order::ByKey);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weirstat_engine::{Fold, Incoming, Medium, Outbox, Partial, Progress};
+use weirstat_engine::{Fold, Incoming, Medium, Outbox, Partial, Progress, Run};
 use weirstat_formats::Layout;
 use weirstat_job::{Job, Topic};
 use weirstat_record::time::{self, Time};
@@ -16,6 +16,7 @@ use crate::survey::Position;
 pub struct Folded {
     pub job: usize,
     pub outbox: Outbox,
+    pub run: Option<Run>,
     /// How far they are in event time, and how far their last punctuation said that they are.
     pub time: Option<Time>,
     pub promised: Option<Time>,
@@ -101,11 +102,13 @@ impl Pipeline {
         push(&mut intake);
         let Intake { fold, mut outbox, mut progress, history, through, .. } = intake;
         let newest = history.and_then(|history| history.newest(now));
+        let run = fold.take_run();
         fold.ship(1, &mut outbox, |_, _| ());
         progress.promised = fold.promised.take();
         Folded {
             job,
             outbox,
+            run,
             time: progress.reckon(now),
             newest,
             promised: progress.promised,

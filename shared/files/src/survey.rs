@@ -10,7 +10,7 @@ use weirstat_engine::{Fold, Incoming, Medium};
 use weirstat_job::Job;
 use weirstat_record::NoEnvelope;
 use weirstat_record::time::{self, Time};
-use weirstat_service::{Emits, Order};
+use weirstat_service::Order;
 
 use crate::Error;
 use crate::feed::Chain;
@@ -25,15 +25,17 @@ type Floors = VecDeque<(Position, Time)>;
 pub struct Survey(Vec<(usize, Floors)>);
 
 impl Survey {
-    /// `None` where it cannot be known, or is not worth knowing: without their whole records, few bytes are sorted.
+    /// `None` where it cannot be known, or is not worth knowing. A file that cannot be skimmed takes longer to read again
+    /// than to sort, unless whole records are sorted.
     pub fn take(jobs: &[Arc<Job>], at: usize, chains: &[Chain]) -> Result<Option<Self>, Error> {
         let job = &jobs[at];
         let own = || chains.iter().enumerate().filter(|(_, chain)| chain.readers.iter().any(|reader| reader.0 == at));
-        let sorts_records = job.conduct.as_ref().is_some_and(|conduct| {
-            !matches!(conduct.order, Order::Arrival | Order::ByKey)
-                && (conduct.reads_records || matches!(conduct.emits, Emits::Passed { .. }))
+        let is_quick = own().all(|(_, chain)| chain.is_plain_json())
+            && job.inputs.iter().all(|input| input.time.as_ref().is_some_and(|time| time.field().is_some()));
+        let is_worth_it = job.conduct.as_ref().is_some_and(|conduct| {
+            !matches!(conduct.order, Order::Arrival | Order::ByKey) && (is_quick || conduct.holds_records())
         });
-        if !sorts_records
+        if !is_worth_it
             || job.inputs.iter().any(|input| input.time.is_none() || input.is_table)
             || jobs.iter().any(|other| other.feeds(job))
             || own().map(|(_, chain)| chain.bytes()).sum::<u64>() < job.memory.state() as u64 / 4
@@ -64,6 +66,12 @@ fn floors(mut chain: Chain, job: usize, fold: &mut Fold) -> Result<Floors, Error
         for &source in &sources {
             if is_new {
                 fold.read_as(source, &block.layout());
+            }
+            if let Some((lines, offset)) = block.json_lines()
+                && let Some(time) = fold.skim(source, lines)
+            {
+                (last, earliest) = (Some((block.feed, offset)), earliest.min(time));
+                continue;
             }
             block.for_each(|offset, row| {
                 let (value, partition) = (Some(row), block.feed);

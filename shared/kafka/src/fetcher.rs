@@ -65,11 +65,11 @@ impl Fetcher {
     /// Reads just these partitions from now on, from these offsets.
     pub fn read(&mut self, from: &[(Partition, i64)]) -> Result<(), Interrupt> {
         self.turns.replace(from);
-        self.assign()
+        self.assign(self.turns.active())
     }
 
-    fn assign(&mut self) -> Result<(), Interrupt> {
-        let (from, fail) = (self.turns.active(), |error| failure("start reading", &error));
+    fn assign(&mut self, from: Vec<(Partition, i64)>) -> Result<(), Interrupt> {
+        let fail = |error| failure("start reading", &error);
         let stopped = std::mem::replace(&mut self.reading, from.iter().map(|(partition, _)| *partition).collect());
         if stopped.is_empty() && from.is_empty() {
             return Ok(());
@@ -109,6 +109,9 @@ impl Fetcher {
     /// Replaces `batch` with what comes within `wait`. After an error, ignore it and call [`read`](Self::read).
     pub fn fetch(&mut self, wait: Duration, batch: &mut Vec<Fetched>) -> Result<(), Interrupt> {
         batch.clear();
+        if self.reading.is_empty() {
+            self.assign(self.turns.active())?;
+        }
         self.serve()?;
         let bytes = self.take(wait, self.batch_length, batch)?;
         let ran_dry = batch.is_empty() && !wait.is_zero();
@@ -118,7 +121,8 @@ impl Fetcher {
         if self.turns.review(ran_dry, |partition| self.queue.known_end(partition)) {
             // What is queued would be thrown away and fetched again.
             self.take(Duration::ZERO, self.queue.messages_waiting(), batch)?;
-            self.assign()?;
+            // The next turn begins once this batch has gone, or memory would hold two fetches.
+            self.assign(Vec::new())?;
         }
         Ok(())
     }

@@ -161,6 +161,11 @@ impl Message for Fetched {
         // SAFETY: the payload lives as long as the message.
         unsafe { bytes(self.raw().payload, self.raw().len) }
     }
+
+    #[inline]
+    fn prefetch(&self) {
+        weirstat_engine::prefetch(self.raw());
+    }
 }
 
 impl Envelope for Fetched {

@@ -31,7 +31,9 @@ pub struct NoEnvelope;
 
 impl Envelope for NoEnvelope {}
 
+/// It leaves no padding in a slot, so that all can be cleared at once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(u32)]
 pub(crate) enum Kind {
     #[default]
     Missing,

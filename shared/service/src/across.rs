@@ -3,8 +3,8 @@
 //! A condition is cut into terms at each AND. A term that names one record is judged as that record is read. For the
 //! others, each record carries just the values that they need, and they are judged when the records meet.
 
+use core::fmt::NumBuffer;
 use std::cell::RefCell;
-use std::io::Write;
 
 use serde::{Deserialize, Serialize};
 use weirstat_record::{Fields, Path, Record, Row, Step, time};
@@ -144,7 +144,9 @@ impl Capture {
                 Value::Literal(digits) => ('d', digits),
                 number @ Value::Number(_) => ('d', number.text(record.arena).unwrap_or_default()),
             };
-            write!(text, "{}{kind}{value}", value.len()).expect("an arena takes any text");
+            text.extend_from_slice_copy(value.len().format_into(&mut NumBuffer::new()).as_bytes());
+            text.push(kind as u8);
+            text.extend_from_slice_copy(value.as_bytes());
         }
         Captured(str::from_utf8(&text).expect("it was written as text").into())
     }

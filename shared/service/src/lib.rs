@@ -36,6 +36,17 @@ use weirstat_record::Record;
 /// A hash map that iterates in the same order in every run, so that a simulated failure can be repeated.
 pub type Map<K, V> = hashbrown::HashMap<K, V, foldhash::fast::FixedState>;
 
+/// Asks the processor for the first few hundred bytes of what will be read soon. Otherwise it would wait for each line of
+/// its cache in turn.
+#[inline(always)]
+pub fn prefetch<T: ?Sized>(value: &T) {
+    const LINE: usize = 64;
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    for line in 0..(size_of_val(value) / LINE + 2).min(8) {
+        branches::prefetch_read_data::<_, 0>(start.wrapping_add(line * LINE));
+    }
+}
+
 /// A record that has passed `where`.
 pub struct Event<'a> {
     pub record: Record<'a>,

@@ -93,6 +93,13 @@ pub struct Conduct {
     pub accuracy: String,
 }
 
+impl Conduct {
+    /// Whether a record that waits for its turn is needed whole.
+    pub fn holds_records(&self) -> bool {
+        self.reads_records || matches!(self.emits, Emits::Passed { .. })
+    }
+}
+
 /// Records wait, and are taken in time order. This is about those that come after their turn. The records of an input
 /// with `table: true` are taken before all that wait, and are never late.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -205,6 +212,11 @@ impl Output {
 pub struct Memo(pub(crate) Box<dyn Any + Send>);
 
 impl Memo {
+    #[inline]
+    pub fn prefetch(&self) {
+        crate::prefetch(&*self.0);
+    }
+
     #[inline]
     pub(crate) fn get<S: 'static>(&self) -> &S {
         self.0.downcast_ref().expect("a state stays with its sequence")

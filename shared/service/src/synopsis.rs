@@ -83,6 +83,12 @@ impl Nested {
         }
     }
 
+    /// As [`merge`](Self::merge), but it may spare a copy.
+    #[inline]
+    pub fn absorb(&mut self, later: Self, summary: &dyn AnySummary) {
+        if matches!(self, Self::Empty) { *self = later } else { self.merge(&later, summary) }
+    }
+
     /// In its smallest form.
     pub fn saved(self) -> Self {
         if let Self::Open(synopsis) = &self { Self::Saved(synopsis.0.save().into()) } else { self }

@@ -13,6 +13,9 @@ pub trait Service: Serialize + DeserializeOwned + JsonSchema {
     /// Their records have a text `key`, a whole `amount` above 0 and a signed, fractional `change`.
     const TRIALS: &[&str];
 
+    /// What [`Output::dropped`](crate::Output::dropped) counts, and the setting that makes room for more.
+    const DROPS: (&str, &str) = ("keys or revisions", "memory");
+
     fn build(self, job: &mut Builder) -> Result<Work, Problem>;
 }
 
@@ -33,6 +36,7 @@ pub enum Work {
 pub struct Entry {
     pub name: &'static str,
     pub trials: &'static [&'static str],
+    pub drops: (&'static str, &'static str),
     pub schema: fn(&mut SchemaGenerator) -> Schema,
     pub build: fn(&Json, &mut Builder) -> Result<Work, Problem>,
     /// The settings with their defaults filled in, and spelt in one way.
@@ -44,6 +48,7 @@ impl Entry {
         Self {
             name: S::NAME,
             trials: S::TRIALS,
+            drops: S::DROPS,
             schema: S::json_schema,
             build: |settings, job| parse_settings::<S>(settings)?.build(job),
             normalize: |settings| Ok(serde_json::json!(parse_settings::<S>(settings)?)),

@@ -91,6 +91,28 @@ fn assert_refused(settings: &str, phrase: &str) {
 }
 
 #[test]
+fn a_large_file_gives_what_sorting_does_however_its_earliest_time_is_hidden() {
+    let folder = Folder::new();
+    for memory in ["256MiB", "20MiB"] {
+        let settings = "service: window, input: {topic: t, time: ts}, window: {records: 1000}";
+        let job = format!("jobs: {{j: {{{settings}, aggregates: {{sum: sum(n)}}, memory: {memory}}}}}");
+        folder.write(&format!("{memory}.yaml"), job);
+    }
+    let record = |n: i64| json!({ "ts": 1_767_261_600_000 + 50 * n, "n": n, "pad": "x".repeat(200) });
+    for last in [
+        r#"{"ts":1767269600000,"n":7,"ts" : 1767261600001}"#,
+        r#"{"t\u0073":1767261600001,"n":7}"#,
+        r#"{"ts":"2026-01-01T10:00:00.001\u005A","n":7}"#,
+        r#"{"ts":1767269600000,"n":7,"inner":{"ts":1767261600001}}"#,
+    ] {
+        folder.write("in.jsonl", lines((0..24_999).map(record)) + "\n" + last);
+        let run = |memory: &str| folder.run(&format!("run {memory}.yaml --input in.jsonl")).outputs();
+        let sorted = run("256MiB");
+        assert!(sorted.len() == 25 && run("20MiB") == sorted, "{last}");
+    }
+}
+
+#[test]
 fn a_large_file_that_is_nearly_in_order_needs_no_disk_and_gives_what_sorting_does() {
     let jobs = |memory: &str| {
         let inputs = "{a: {topic: a, time: ts}, b: {topic: b, time: ts, optional: true}}";

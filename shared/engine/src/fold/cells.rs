@@ -1,22 +1,65 @@
 //! The partial synopses of a fold.
 
+use std::hash::BuildHasher;
 use std::ops::Range;
 
-use hashbrown::HashTable;
+use hashbrown::{DefaultHashBuilder, HashTable};
 use weirstat_job::Job;
 use weirstat_record::Reject;
 use weirstat_record::time::Time;
 use weirstat_service::Event;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::Partial;
 use crate::cell::{Cell, Group};
 
+/// A pane and a group in a few words. It holds a group of one short value whole, and of any other only a hash.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Print {
+    pane: i64,
+    low: u64,
+    /// Its top byte is the value's length, unless it is `HASHED`.
+    high: u64,
+}
+
+impl Print {
+    const HASHED: u64 = u64::MAX;
+
+    #[inline(always)]
+    fn of(pane: i64, first: Option<&str>, rest: &[u8]) -> Self {
+        let (low, high) = match first.map(str::as_bytes) {
+            Some(value) if value.len() < 16 && rest.is_empty() => {
+                let length = value.len();
+                // Its two ends overlap. Reading them takes no loop, as copying it would.
+                let (low, high) = if let (Some(low), Some(high)) = (value.first_chunk(), value.last_chunk()) {
+                    (u64::from_le_bytes(*low), u64::from_le_bytes(*high) >> 8)
+                } else if let (Some(low), Some(high)) = (value.first_chunk(), value.last_chunk()) {
+                    (u32::from_le_bytes(*low).into(), u32::from_le_bytes(*high).into())
+                } else if let (Some(low), Some(high)) = (value.first(), value.last()) {
+                    (u16::from_le_bytes([*low, value[length / 2]]).into(), u64::from(*high))
+                } else {
+                    (0, 0)
+                };
+                (low, high | (length as u64) << 56)
+            }
+            None if rest.is_empty() => (0, Self::HASHED),
+            value => (xxh3_64_with_seed(value.unwrap_or_default(), xxh3_64(rest)), Self::HASHED),
+        };
+        Self { pane, low, high }
+    }
+
+    #[inline]
+    fn is_whole(self) -> bool {
+        self.high != Self::HASHED
+    }
+}
+
 #[derive(Default)]
 pub struct Cells {
     partials: Vec<Partial>,
-    /// Each partial's hash and place.
-    index: HashTable<(u64, usize)>,
+    /// Each partial's place.
+    index: HashTable<(Print, usize)>,
+    hasher: DefaultHashBuilder,
     bytes: usize,
     /// The first and last of their panes.
     panes: Option<(i64, i64)>,
@@ -46,22 +89,26 @@ impl Cells {
             self.pane = (pane, job.grain.times(pane));
         }
         let (pane, rest, partials) = (self.pane.0, &self.rest[..], &mut self.partials);
-        let seed = if rest.is_empty() { pane as u64 } else { xxh3_64_with_seed(rest, pane as u64) };
-        let hash = xxh3_64_with_seed(first.flatten().unwrap_or_default().as_bytes(), seed);
-        let is_it = |&(_, at): &(u64, usize)| {
-            partials[at].pane == pane && first.is_none_or(|first| partials[at].group.is(first, rest))
+        let print = Print::of(pane, first.flatten(), rest);
+        let hash = self.hasher.hash_one(print);
+        let is_it = |&(other, at): &(Print, usize)| {
+            other == print && (print.is_whole() || first.is_none_or(|first| partials[at].group.is(first, rest)))
         };
         let found = self.index.find(hash, is_it).map(|(_, at)| *at);
         let at = found.unwrap_or_else(|| {
+            std::hint::cold_path();
             let partial = Partial { pane, group: Group::of(first, &mut self.rest), cell: Cell::new(summary.empty()) };
-            self.bytes += partial.cell.bytes(&partial.group, summary);
+            self.bytes += partial.cell.bytes(&partial.group, summary) + 2 * size_of::<(Print, usize)>();
             partials.push(partial);
             self.panes = Some(self.panes.map_or((pane, pane), |(first, last)| (first.min(pane), last.max(pane))));
-            self.index.insert_unique(hash, (hash, partials.len() - 1), |(hash, _)| *hash).get().1
+            self.index
+                .insert_unique(hash, (print, partials.len() - 1), |(print, _)| self.hasher.hash_one(print))
+                .get()
+                .1
         });
         let cell = &mut partials[at].cell;
         self.bytes = self.bytes.wrapping_add_signed(summary.update(&mut cell.synopsis, event)?);
-        cell.events += if job.shed.is_some() { event.factor as u64 } else { 1 };
+        cell.events += if job.shed.is_some() { u64::from(event.factor as u32) } else { 1 };
         cell.live |= live;
         Ok(at)
     }
@@ -89,5 +136,24 @@ impl Cells {
         partials.retain(|partial| partial.cell.events > 0);
         partials.sort_by_key(|partial| partial.pane);
         partials
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn values_that_differ_in_one_byte_or_in_length_have_different_prints() {
+        let changed = |length: usize, at| (0..length).map(|here| if here == at { '\u{7f}' } else { '\0' }).collect();
+        let values: Vec<String> = (0..16).flat_map(|length| (0..=length).map(move |at| changed(length, at))).collect();
+        let prints: HashSet<_> = values.iter().map(|value| Print::of(0, Some(value), &[])).collect();
+        assert_eq!(prints.len(), values.len());
+        assert!(values.iter().all(|value| Print::of(0, Some(value), &[]).is_whole()));
+        for (first, rest) in [(None, &b""[..]), (Some("sixteen letters!"), b""), (Some("a"), b"b\xFF")] {
+            assert!(!Print::of(0, first, rest).is_whole());
+        }
     }
 }

@@ -13,13 +13,13 @@ mod revisions;
 use std::sync::Arc;
 
 use weirstat_formats::Layout;
-use weirstat_job::{Job, Topic};
+use weirstat_job::{Input, Job, Topic};
 use weirstat_record::time::Time;
 use weirstat_record::{Envelope, MAX_RECORD_BYTES, Reason, Record, Reject};
-use weirstat_service::{Event, List};
+use weirstat_service::{Event, Expr, List};
 
 use crate::forward::{check_passes, forward, reject};
-use crate::{Outbox, Outcome, Partial};
+use crate::{Outbox, Outcome, Partial, Run};
 use cells::Cells;
 use packer::Packer;
 use pass::Pass;
@@ -181,6 +181,23 @@ impl Fold {
         earliest
     }
 
+    /// The same for all of these lines of JSON, much more quickly, where that can be done.
+    pub fn skim(&mut self, source: usize, lines: &[u8]) -> Option<Time> {
+        let (job, mut earliest) = (&*self.job, Time::MAX);
+        for (index, input) in job.inputs.iter().enumerate().filter(|(_, input)| input.source == source) {
+            let is_alike = |other: &Input| {
+                let field = |input: &Input| input.time.as_ref().map(Expr::field);
+                other.source == source
+                    && field(other) == field(input)
+                    && other.time_parser.reads_like(&input.time_parser)
+            };
+            if !job.inputs[..index].iter().any(is_alike) || !self.readers[index].sightings.has_seen_all() {
+                earliest = earliest.min(self.readers[index].skim(job, input, lines)?);
+            }
+        }
+        Some(earliest)
+    }
+
     #[cold]
     fn unreadable(&self, input: usize, bytes: &[u8], why: &Reject) -> Result<Option<Outcome>, Reject> {
         // This is how a dump of a topic of changes shows the tombstone that follows a delete.
@@ -332,6 +349,11 @@ impl Fold {
         }
     }
 
+    /// For a merge in this process, in place of shipping them: the records that need order.
+    pub fn take_run(&mut self) -> Option<Run> {
+        self.packer.as_mut()?.take_run()
+    }
+
     pub(crate) fn forget(&mut self) {
         (self.cells, self.revisions, self.promised, self.stalled, self.factor) =
             (Cells::default(), Revisions::default(), None, None, 1.0);
@@ -353,7 +375,7 @@ impl Fold {
     /// Each field that no record has had, with a message that names those that they do have.
     pub fn missing_fields(&self) -> Vec<(String, String)> {
         let job = &self.job;
-        let of_input = |(index, input): (usize, &weirstat_job::Input)| {
+        let of_input = |(index, input): (usize, &Input)| {
             if input.changes.is_none() {
                 return self.readers[index].sightings.missing(job, input, |_| false);
             }

@@ -6,15 +6,17 @@ use serde_bytes::Bytes;
 use weirstat_job::Job;
 use weirstat_record::time::Time;
 use weirstat_record::{Reject, Value};
-use weirstat_service::{Emits, Event, Order};
+use weirstat_service::{Event, Order};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::revisions::Revision;
 use super::{Incoming, Medium};
 use crate::Outbox;
 use crate::cell::Group;
-use crate::stored::order::{Packed, Place};
+use crate::stored::order::{Packed, Place, Run, push_record};
 use crate::stored::{Exchanged, MESSAGE_BYTES};
+
+const USUAL_PLACE_BYTES: usize = 20;
 
 pub struct Packer {
     medium: Medium,
@@ -33,7 +35,7 @@ impl Packer {
     pub fn new(job: &Job, medium: Medium) -> Option<Self> {
         let conduct = job.conduct.as_ref()?;
         let shows_passed = medium != Medium::Kafka || !job.select.is_empty() || !job.standing.alerts.is_empty();
-        let needs_json = conduct.reads_records || (matches!(conduct.emits, Emits::Passed { .. }) && shows_passed);
+        let needs_json = conduct.holds_records() && (conduct.reads_records || shows_passed);
         let (packed, index, key, item, json) = Default::default();
         Some(Self {
             medium,
@@ -146,8 +148,7 @@ impl Packer {
         for shard in 0..shards {
             let mut own = self.index.iter().filter(|(_, hash, _)| (*hash >> 32) as u32 % shards == shard).peekable();
             while let Some((place, _, span)) = own.next() {
-                postcard::to_extend(&(place, Bytes::new(&self.packed[span.clone()])), &mut run)
-                    .expect("stored types serialize");
+                push_record(&mut run, place, &self.packed[span.clone()]);
                 if run.len() >= MESSAGE_BYTES || own.peek().is_none() {
                     Exchanged::Records(Bytes::new(&run)).send([shard], outbox);
                     sent(place.rank, run.len());
@@ -156,6 +157,16 @@ impl Packer {
             }
         }
         self.clear();
+    }
+
+    /// Empties it into one run, for a merge in this process.
+    pub fn take_run(&mut self) -> Option<Run> {
+        self.index.sort_by_key(|(place, ..)| *place);
+        let (last, count) = (self.index.last()?.0, self.index.len());
+        let mut bytes = Vec::with_capacity(self.packed.len() + count * USUAL_PLACE_BYTES);
+        self.index.iter().for_each(|(place, _, span)| push_record(&mut bytes, place, &self.packed[span.clone()]));
+        self.clear();
+        Some(Run { bytes, last, count: count as u64 })
     }
 
     pub fn clear(&mut self) {

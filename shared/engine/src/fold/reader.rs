@@ -1,9 +1,10 @@
 //! Reads one input's records: their fields, their time, and which fields never appear.
 
+use bumpalo::Bump;
 use weirstat_formats::{Decoder, Layout};
 use weirstat_job::{Input, Job};
 use weirstat_record::time::{self, HOUR, Time};
-use weirstat_record::{Reason, Record, Reject, csv, excerpt, json};
+use weirstat_record::{Reason, Record, Reject, Step, Value, csv, excerpt, json};
 
 use super::Incoming;
 use crate::headers;
@@ -82,6 +83,19 @@ impl Reader {
     pub fn new(input: &Input) -> Self {
         let sightings = Sightings { unseen: input.required.clone(), records: 0, names: Vec::new() };
         Self { clock: input.time_parser.clone(), sightings }
+    }
+
+    /// No record among these lines of JSON has an earlier time. `None` if only reading each can tell.
+    pub fn skim(&mut self, job: &Job, input: &Input, lines: &[u8]) -> Option<Time> {
+        let field = input.time.as_ref()?.field().filter(|_| self.sightings.has_seen_all())?;
+        let Some(Step::Key(key)) = job.fields.paths()[field].0.last() else { return None };
+        let (mut earliest, arena) = (Time::MAX, Bump::new());
+        json::skim(lines, key, |value| {
+            let nearby = if let Value::Text(text) = value { self.clock.parse_nearby(text) } else { None };
+            let time = nearby.or_else(|| self.clock.parse_and_remember(value, &arena).ok());
+            earliest = earliest.min(time.unwrap_or(Time::MAX));
+        })?;
+        Some(earliest)
     }
 
     /// Makes the record the input's own, and gives its time.
@@ -189,6 +203,10 @@ impl Sightings {
         self.unseen.retain(|slot| other.unseen.contains(slot));
         self.records += other.records;
         other.names.iter().for_each(|name| self.list(name));
+    }
+
+    pub fn has_seen_all(&self) -> bool {
+        self.unseen.is_empty()
     }
 
     pub fn has_seen(&self, slot: usize) -> bool {

@@ -6,7 +6,7 @@ use weirstat_service::Order;
 
 use super::Merge;
 use crate::order::{Audience, Sequencer};
-use crate::stored::order::{Act, Flow, Pace, Reached, Room};
+use crate::stored::order::{Act, Flow, Pace, Reached, Room, Run};
 use crate::stored::{Exchanged, Op, seal};
 use crate::{Medium, Outbox, Place, Progress};
 
@@ -106,6 +106,13 @@ impl Merge {
             shard.record(&Op::Order(Act::Did { offset: shard.bookmark.offset, flow, count }));
         }
         false
+    }
+
+    /// For a merge that is [`alone`](Self::alone).
+    pub fn receive_run(&mut self, run: Run) {
+        let uptime = self.shards[0].bookmark.uptime;
+        self.sequencer().receive_run(run, uptime);
+        self.reckon(0);
     }
 
     /// For pipes, which it takes as one partition. `newest` is no stray, and `promised` is their last punctuation's.

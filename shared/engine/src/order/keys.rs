@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use hashbrown::HashTable;
 use weirstat_record::time::Time;
-use weirstat_service::{AnySequence, Memo};
+use weirstat_service::{AnySequence, Memo, prefetch};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::timers::{Timer, Timers};
@@ -12,6 +12,8 @@ use crate::cell::Group;
 use crate::stored::order::KeyStatus;
 
 const NEVER: Time = Time::MAX;
+const LOOK_AHEAD: usize = 4;
+const MOST_GONE: usize = 256;
 
 /// An entry in a list that may be half empty, its key's allocation, its place in the index, and two timers.
 const OVERHEAD: usize = 2 * size_of::<Entry>() + 16 + 24 + 2 * size_of::<Timer>();
@@ -46,6 +48,8 @@ pub struct Keys {
     spent: Vec<Option<Memo>>,
     /// Each slot with its key's hash.
     index: HashTable<(u32, Slot)>,
+    /// Those that have just expired. Taken out of the index together, they wait for memory together.
+    gone: Vec<(u32, Slot)>,
     timers: [Timers; 2],
     /// Those whose reports have changed since they were published.
     pub unreported: BTreeSet<Group>,
@@ -80,6 +84,8 @@ impl Keys {
         let cut = self.find(Group::OVERFLOW).is_some();
         let standing = KeyStatus { frontier: Time::MIN, events: 0, live: false, cut, revision: 0, shown: false };
         let slot = self.vacancy();
+        self.entries.get(slot + LOOK_AHEAD).into_iter().for_each(prefetch);
+        self.spent.get(slot + LOOK_AHEAD).into_iter().flatten().for_each(Memo::prefetch);
         let memo = sequence.empty(self.spent[slot].take());
         self.fill(slot, key, memo, standing)
     }
@@ -116,12 +122,11 @@ impl Keys {
 
     fn remove(&mut self, slot: Slot) {
         let Entry { key, bytes, hash, memo, .. } = self.entries[slot as usize].take().expect("the slot is in use");
-        if let Ok(indexed) = self.index.find_entry(spread(hash), |(_, other)| *other == slot) {
-            indexed.remove();
-        }
+        self.gone.push((hash, slot));
         self.bytes -= bytes + OVERHEAD + key.bytes().len();
         // These are not counted, so they are kept only while they are few.
-        self.spent[slot as usize] = (self.entries.len() - self.len() <= self.len() / 3).then_some(memo);
+        let left = self.len() - self.gone.len();
+        self.spent[slot as usize] = (self.entries.len() - left <= left / 3).then_some(memo);
         self.unreported.remove(&key);
     }
 
@@ -176,12 +181,27 @@ impl Keys {
         let mut latest = None;
         while let Some((expiry, slot)) = self.take_due(Due::Expiry, before) {
             latest = latest.max(Some(expiry));
+            let ahead = |count| self.entries.get(self.timers[Due::Expiry as usize].ahead(count)? as usize);
+            ahead(2 * LOOK_AHEAD).into_iter().for_each(prefetch);
+            ahead(LOOK_AHEAD).into_iter().flatten().for_each(|entry| entry.memo.prefetch());
             match sequence.expire(&mut self.entries[slot as usize].as_mut().expect("it was due").memo) {
                 true => self.remove(slot),
                 false => self.change(slot, sequence, |_| ()),
             }
+            if self.gone.len() == MOST_GONE {
+                self.unlist_gone();
+            }
         }
+        self.unlist_gone();
         latest
+    }
+
+    fn unlist_gone(&mut self) {
+        for (hash, slot) in self.gone.drain(..) {
+            if let Ok(indexed) = self.index.find_entry(spread(hash), |(_, other)| *other == slot) {
+                indexed.remove();
+            }
+        }
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {

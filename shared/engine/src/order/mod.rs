@@ -19,7 +19,7 @@ use weirstat_service::{AnySequence, Emits, Order, Output, Step, Verdict};
 use crate::cell::Group;
 use crate::merge::{Recording, recording};
 use crate::result::ResultWriter;
-use crate::stored::order::{Act, Flow, Packed, Passed, Place, Room};
+use crate::stored::order::{Act, Flow, Packed, Passed, Place, Room, Run};
 use crate::stored::{Bookmark, Exchanged, Op, UNDECODABLE, Unreadable, unseal};
 use crate::{Medium, Outbox};
 use clock::Clock;
@@ -70,10 +70,7 @@ impl Sequencer {
 
     pub fn receive(&mut self, message: Exchanged<'_>, uptime: Time) -> Result<(), Unreadable> {
         match message {
-            Exchanged::Records(run) => {
-                self.clock.hear(self.waiting.push(run)?.rank, uptime);
-                self.to_replay += run.len();
-            }
+            Exchanged::Records(run) => self.receive_run(Run::read(run).ok_or(UNDECODABLE)?, uptime),
             Exchanged::Reached { partitions, marks } => {
                 self.clock.mark(&partitions, &marks, uptime);
                 // Each message costs a restore about what this many bytes do.
@@ -83,6 +80,11 @@ impl Sequencer {
             _ => {}
         }
         Ok(())
+    }
+
+    pub fn receive_run(&mut self, run: Run, uptime: Time) {
+        self.to_replay += run.bytes.len();
+        self.clock.hear(self.waiting.push(run).rank, uptime);
     }
 
     /// May be true when it cannot after all, but not twice running.
@@ -262,7 +264,7 @@ impl Sequencer {
             Act::Base { offset, passed, marks } => {
                 (self.base, self.passed, self.clock) = (offset, passed, Clock::from_marks(marks))
             }
-            Act::Waiting(run) => drop(self.waiting.push(run)?),
+            Act::Waiting(run) => drop(self.waiting.push(Run::read(run).ok_or(UNDECODABLE)?)),
             Act::Key { key, standing, is_due, state } => {
                 let slot = self.keys.insert(key, sequence(&self.job).restore(state).ok_or(UNDECODABLE)?, standing);
                 self.keys.change(slot, sequence(&self.job), |_| ());

@@ -29,8 +29,10 @@ impl Timers {
     #[inline]
     pub fn push(&mut self, timer: Timer) {
         let is_later = |other: &&Timer| (other.time, &other.key) > (timer.time, &timer.key);
+        if !self.queue.back().as_ref().is_some_and(is_later) {
+            return self.queue.push_back(timer);
+        }
         match self.queue.iter().rev().take(NEAR).take_while(is_later).count() {
-            0 => self.queue.push_back(timer),
             NEAR => self.heap.push(Reverse(timer)),
             later => self.queue.insert(self.queue.len() - later, timer),
         }
@@ -44,6 +46,12 @@ impl Timers {
     #[inline]
     pub fn first(&self) -> Option<&Timer> {
         if self.heap_is_first() { self.heap.peek().map(|Reverse(top)| top) } else { self.queue.front() }
+    }
+
+    /// The slot of a timer that comes about `count` after the first.
+    #[inline]
+    pub fn ahead(&self, count: usize) -> Option<u32> {
+        self.queue.get(count).map(|timer| timer.slot)
     }
 
     #[inline]

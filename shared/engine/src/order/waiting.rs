@@ -1,16 +1,18 @@
 //! Records that wait for their turn: the folds' sorted runs, merged as they are taken.
 
-use crate::stored::order::{Place, record_at};
-use crate::stored::{UNDECODABLE, Unreadable};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
-const RUN_OVERHEAD: usize = 2 * size_of::<Run>();
+use weirstat_service::prefetch;
 
-/// They order by their first record, and then by their arrival.
+use crate::stored::order::{Place, Run, record_at};
+
+const RUN_OVERHEAD: usize = 2 * size_of::<Rest>();
+
+/// What is left of a run. They order by their first record, and then by their arrival.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Run {
+struct Rest {
     first: Place,
     arrival: u64,
     /// Where the first record begins, and where its packed part begins and ends.
@@ -23,7 +25,7 @@ struct Run {
 
 #[derive(Default)]
 pub struct Waiting {
-    runs: BinaryHeap<Reverse<Run>>,
+    runs: BinaryHeap<Reverse<Rest>>,
     arrivals: u64,
     pub count: u64,
     pub bytes: usize,
@@ -31,24 +33,13 @@ pub struct Waiting {
 
 impl Waiting {
     /// Gives the place of its first record.
-    pub fn push(&mut self, run: &[u8]) -> Result<Place, Unreadable> {
-        let (first, packed) = record_at(run, 0).ok_or(UNDECODABLE)?;
-        let (mut last, mut end, mut count) = (0, packed.end, 1);
-        while end < run.len() {
-            (last, end, count) = (end, record_at(run, end).ok_or(UNDECODABLE)?.1.end, count + 1);
-        }
+    pub fn push(&mut self, Run { bytes, last, count }: Run) -> Place {
+        let (first, packed) = record_at(&bytes, 0).expect("a run is not empty");
         (self.arrivals, self.count, self.bytes) =
-            (self.arrivals + 1, self.count + count, self.bytes + run.len() + RUN_OVERHEAD);
-        self.runs.push(Reverse(Run {
-            first,
-            arrival: self.arrivals,
-            start: 0,
-            packed: (packed.start, packed.end),
-            bytes: run.to_vec(),
-            last: record_at(run, last).ok_or(UNDECODABLE)?.0,
-            count,
-        }));
-        Ok(first)
+            (self.arrivals + 1, self.count + count, self.bytes + bytes.len() + RUN_OVERHEAD);
+        let packed = (packed.start, packed.end);
+        self.runs.push(Reverse(Rest { first, arrival: self.arrivals, start: 0, packed, bytes, last, count }));
+        first
     }
 
     #[inline]
@@ -77,6 +68,7 @@ impl Waiting {
         }
         let (first, packed) = record_at(&run.bytes, run.start).expect("it was checked when it came");
         (run.first, run.packed) = (first, (packed.start, packed.end));
+        run.bytes.get(packed.end + 1024..).and_then(|rest| rest.get(..packed.len())).into_iter().for_each(prefetch);
     }
 
     /// What is left of each, in the order of their arrival.

@@ -47,6 +47,46 @@ pub fn record_at(run: &[u8], start: usize) -> Option<(Place, Range<usize>)> {
     Some((place, end - length..end))
 }
 
+/// Appends a record as [`record_at`] reads it.
+#[inline]
+pub fn push_record(run: &mut Vec<u8>, place: &Place, packed: &[u8]) {
+    let (mut head, mut length) = ([0; 64], 0);
+    let zigzag = |number: i64| (number << 1 ^ number >> 63) as u64;
+    let Place { rank, source, lane, position, input } = *place;
+    let mut put = |mut number: u64| {
+        while number >= 0x80 {
+            (head[length % 64], length, number) = (number as u8 | 0x80, length + 1, number >> 7);
+        }
+        (head[length % 64], length) = (number as u8, length + 1);
+    };
+    put(zigzag(rank));
+    put(source.into());
+    put(lane);
+    put(zigzag(position));
+    put(input.into());
+    put(packed.len() as u64);
+    run.extend_from_slice(&head[..length]);
+    run.extend_from_slice(packed);
+}
+
+/// Records in order, with what can be known of them without reading each.
+pub struct Run {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) last: Place,
+    pub(crate) count: u64,
+}
+
+impl Run {
+    /// `None` if the bytes are not a run.
+    pub(crate) fn read(bytes: &[u8]) -> Option<Self> {
+        let (mut last, mut end, mut count) = (0, 0, 0);
+        while end < bytes.len() {
+            (last, end, count) = (end, record_at(bytes, end)?.1.end, count + 1);
+        }
+        Some(Self { last: record_at(bytes, last)?.0, bytes: bytes.to_vec(), count })
+    }
+}
+
 /// A record on its way to its turn. A run of them is each one's place and then its bytes, in order.
 #[derive(Serialize, Deserialize)]
 pub struct Packed<'a> {
@@ -172,13 +212,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_run_is_read_as_postcard_wrote_it() {
+    fn a_run_is_written_and_read_as_postcard_does() {
         for bits in (0..64).flat_map(|shift| [1u64 << shift, u64::MAX >> shift, 0xA5C3_96F0_1E87_D24B >> shift]) {
             let (rank, position) = (bits as i64, !bits as i64);
             let place = Place { rank, source: bits as u16, lane: bits, position, input: !bits as u16 };
             let packed = vec![0xFF; bits as usize % 200];
             let mut run = vec![0; 3];
-            postcard::to_extend(&(place, Bytes::new(&packed)), &mut run).unwrap();
+            push_record(&mut run, &place, &packed);
+            assert_eq!(run[3..], postcard::to_vec(&(place, Bytes::new(&packed))).unwrap());
             assert_eq!(record_at(&run, 3), Some((place, run.len() - packed.len()..run.len())));
             assert!((3..run.len()).all(|cut| record_at(&run[..cut], 3).is_none()));
         }

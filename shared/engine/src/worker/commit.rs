@@ -86,13 +86,14 @@ impl<L: Log> Worker<L> {
         if outbox.tally.gaps > 0 {
             Exchanged::Gap { before: now, partitions: partitions() }.send(shards.clone(), outbox);
         }
-        let mut last_pane = None;
+        let (mut last_pane, full) = (None, job.summary().map_or(0, |summary| summary.full_bytes()));
         for partial in self.fold.take() {
             let bookkeeping = if last_pane.replace(partial.pane) == Some(partial.pane) { 0 } else { PANE_BYTES };
             let bytes = job.summary().map_or(0, |summary| partial.cell.bytes(&partial.group, summary));
             session.shedder.panes.extend(job.shed.map(|_| partial.pane));
             if !job.grain.is_whole_stream() {
-                session.pacer.sent(partial.pane, bytes + bookkeeping);
+                session.pacer.sent(partial.pane, bookkeeping);
+                session.pacer.sent_partial(partial.pane, &partial.group, bytes, full);
             }
             shippers[partial.group.shard(shards.end) as usize].push(partial, outbox);
         }

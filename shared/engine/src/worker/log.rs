@@ -53,6 +53,8 @@ pub trait Message: Envelope {
     /// If true, this is no record but the broker's word that the partition ends, for now, at `offset`.
     fn is_end(&self) -> bool;
     fn value(&self) -> Option<&[u8]>;
+    /// Says that these will be asked soon.
+    fn prefetch(&self) {}
 }
 
 /// Partitioned topics with transactions, read at `read_committed`, and a consumer group.

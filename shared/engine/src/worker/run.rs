@@ -3,6 +3,8 @@
 use weirstat_job::Topic;
 use weirstat_record::time::{MILLISECOND, SECOND, Time, has_passed};
 
+use weirstat_service::prefetch;
+
 use super::lane::Lane;
 use super::pacer::Pacer;
 use super::shed::Shedder;
@@ -18,6 +20,7 @@ const PASS_EVERY: Time = 100 * MILLISECOND;
 const FOLD_EVERY: Time = 250 * MILLISECOND;
 const BACKFILL_EVERY: Time = 2 * SECOND;
 const BACKFILL_LAG: u64 = 200_000;
+const LOOK_AHEAD: usize = 4;
 
 /// What a worker holds for one assignment.
 pub struct Session {
@@ -139,6 +142,9 @@ impl<L: Log> Worker<L> {
         let needs_order = self.job.conduct.is_some();
         self.fold.factor = session.shedder.thinning.into();
         for message in messages.iter().take_while(|message| message.partition() == partition) {
+            // Another thread has unpacked them, mostly on another core.
+            messages.get(taken + 2 * LOOK_AHEAD).into_iter().for_each(Message::prefetch);
+            messages.get(taken + LOOK_AHEAD).and_then(Message::value).into_iter().for_each(prefetch);
             let offset = message.offset();
             taken += 1;
             if message.is_end() || offset >= lane.stop_at {

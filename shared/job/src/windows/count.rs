@@ -54,7 +54,7 @@ impl Sequence for Counted {
 
     fn step(&self, tally: &mut Tally, item: Nested, step: &Step<'_>, output: &mut Output) -> Verdict {
         let summary = &*self.summary;
-        tally.open.merge(&item, summary);
+        tally.open.absorb(item, summary);
         (tally.seen, tally.newest) = (tally.seen + 1, step.time);
         if self.pane < self.records && tally.seen.is_multiple_of(self.pane) {
             tally.full.push(std::mem::take(&mut tally.open), summary);

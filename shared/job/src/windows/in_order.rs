@@ -73,7 +73,7 @@ impl Sequence for InOrder {
             panes.pane_ends = self.windows.times(number).end;
         }
         let pane = panes.held.back_mut().expect("there is one by now");
-        pane.synopsis.merge(&item, &*self.summary);
+        pane.synopsis.absorb(item, &*self.summary);
         pane.events += 1;
         Verdict::Used
     }

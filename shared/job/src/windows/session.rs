@@ -34,7 +34,7 @@ impl Sequence for Sessions {
             session.start = step.time;
         }
         (session.end, session.events) = (step.time + self.gap, session.events + 1);
-        session.synopsis.merge(&item, &*self.summary);
+        session.synopsis.absorb(item, &*self.summary);
         Verdict::Used
     }
 

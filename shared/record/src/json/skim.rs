@@ -1,0 +1,66 @@
+//! Finds the values of one key in many records, without reading the rest of them.
+
+use memchr::memmem;
+
+use super::tokens;
+use crate::Value;
+use crate::record::Kind;
+
+/// Shows `visit` every text and number that a member named `key` has in the valid JSON among `bytes`, at any depth, and
+/// perhaps others. `None` if an escape may have hidden one, or the bytes are not text.
+pub fn skim(bytes: &[u8], key: &str, mut visit: impl FnMut(Value<'_>)) -> Option<()> {
+    let text = simdutf8::basic::from_utf8(bytes).ok()?;
+    let spells_key = |escape: usize| {
+        let digits = text[escape..].strip_prefix(r"\u00").and_then(|rest| rest.get(..2));
+        digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()).is_some_and(|byte| key.as_bytes().contains(&byte))
+    };
+    // Other characters have other escapes, or could make what lies between two strings look like the key.
+    let is_plain = |byte: u8| matches!(byte, b' '..=b'~') && !br#""\/,{"#.contains(&byte);
+    if !key.bytes().all(is_plain) || memchr::memchr_iter(b'\\', bytes).any(spells_key) {
+        return None;
+    }
+    let quoted = format!("\"{key}\"");
+    for at in memmem::find_iter(bytes, &quoted) {
+        let colon = tokens::space(bytes, at + quoted.len());
+        if bytes.get(colon) != Some(&b':') {
+            continue;
+        }
+        let start = tokens::space(bytes, colon + 1);
+        match tokens::scalar(bytes, start) {
+            Some((end, Kind::Text)) => visit(Value::Text(&text[start + 1..end - 1])),
+            Some((end, Kind::Number)) => visit(Value::Literal(&text[start..end])),
+            Some((_, Kind::Escaped)) => return None,
+            _ => {}
+        }
+    }
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(lines: &str, key: &str) -> Option<String> {
+        let mut json = Vec::new();
+        skim(lines.as_bytes(), key, |value| {
+            value.write_json(&mut json);
+            json.push(b' ');
+        })?;
+        String::from_utf8(json).ok()
+    }
+
+    #[test]
+    fn it_finds_repeated_nested_and_spaced_members() {
+        let lines = r#"{"at":1,"a":{"at" : "two"},"at":3}
+            {"b":"at","c":"\"at\":4 \u003c","at":null,"at":5.5}{"at""#;
+        assert_eq!(found(lines, "at").unwrap(), r#"1 "two" 3 5.5 "#);
+    }
+
+    #[test]
+    fn it_gives_up_where_an_escape_could_hide_a_value() {
+        assert_eq!(found(r#"{"\u0061t":1}"#, "at"), None);
+        assert_eq!(found(r#"{"at":"\n1"}"#, "at"), None);
+        assert_eq!(found(r#"{"a\/t":1}"#, "a/t"), None);
+        assert_eq!(found(r#"{"\u0101t":1}"#, "āt"), None);
+    }
+}
