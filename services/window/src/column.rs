@@ -204,8 +204,8 @@ impl Column {
         }
     }
 
-    #[inline]
-    pub fn update(&mut self, number: Sum) {
+    #[inline(always)]
+ pub fn update(&mut self, number: Sum) {
         match self {
             Self::Count(count) => *count += 1,
             Self::Numbers(numbers) => numbers.update(number),

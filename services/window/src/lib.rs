@@ -95,7 +95,8 @@ fn objection(name: &str, function: Function, sql: &Sql, weighing: Weighing) -> O
 /// A result's name, function and column.
 type Output = (String, Function, usize);
 
-/// Most jobs have few columns. Up to `N` are held in place, which spares each group an allocation and a trip to memory.
+/// Most jobs have few columns. Held in place, they spare each group an allocation and a trip to memory.
+/// `N` is how many there are, or 0 for any number.
 type Row<const N: usize> = SmallVec<Column, N>;
 
 struct Aggregates<const N: usize> {
@@ -159,8 +160,9 @@ impl<const N: usize> Summary for Aggregates<N> {
     fn update(&self, columns: &mut Row<N>, event: &Event<'_>) -> Result<(), Reject> {
         let record = &event.record;
         // All are read before any is added, as a bad one rejects the whole record.
-        let numbers = record.arena.alloc_slice_fill_copy(self.arguments.len(), None);
-        for ((kind, expr), number) in self.arguments.iter().zip(&mut *numbers) {
+        let mut few = [None; N];
+        let numbers = if N > 0 { &mut few } else { record.arena.alloc_slice_fill_copy(self.arguments.len(), None) };
+        for ((kind, expr), number) in self.arguments[..numbers.len()].iter().zip(&mut *numbers) {
             *number = match kind {
                 Kind::Rows => Some(Sum::ONE),
                 Kind::Numbers | Kind::Spread => expr.number(record)?.map(Sum::from),
@@ -171,7 +173,7 @@ impl<const N: usize> Summary for Aggregates<N> {
             return self.add_weighted(columns, numbers, event.factor);
         }
         self.fill(columns);
-        for ((column, number), (_, expr)) in columns.iter_mut().zip(&*numbers).zip(&self.arguments) {
+        for ((column, number), (_, expr)) in columns[..numbers.len()].iter_mut().zip(&*numbers).zip(&self.arguments) {
             match (column, number) {
                 (_, None) => {}
                 (Column::Ends(ends), Some(_)) => column::offer(ends, expr.value(record)?, event),
@@ -193,7 +195,7 @@ impl<const N: usize> Summary for Aggregates<N> {
     #[inline]
     fn heap_bytes(&self, columns: &Row<N>) -> usize {
         let ends = if self.has_ends { columns.iter().map(Column::heap_bytes).sum() } else { 0 };
-        ends + if columns.spilled() { size_of_val(&columns[..]) } else { 0 }
+        ends + if N > 0 { 0 } else { size_of_val(&columns[..]) }
     }
 
     fn full_bytes(&self) -> usize {

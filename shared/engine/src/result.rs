@@ -59,6 +59,7 @@ pub struct ResultWriter {
     pub now: Time,
 }
 
+#[inline(always)]
 fn append<const N: usize>(json: &mut Vec<u8>, parts: [&str; N]) {
     parts.iter().for_each(|part| json.extend_from_slice(part.as_bytes()));
 }

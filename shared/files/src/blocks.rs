@@ -29,7 +29,9 @@ pub struct Block {
 enum Contents {
     Lines {
         kind: Lines,
+        /// Its first line, and the next block's.
         first: i64,
+        next: i64,
         length: usize,
         /// The separator, if a quoted cell may span lines.
         quoting: Option<u8>,
@@ -67,16 +69,16 @@ impl Block {
 
     /// If it is JSON lines: those, and the number of the last that is not blank.
     pub fn json_lines(&self) -> Option<(&[u8], i64)> {
-        let Contents::Lines { kind: Lines::Json, first, length, .. } = self.contents else { return None };
+        let Contents::Lines { kind: Lines::Json, next, length, .. } = self.contents else { return None };
         let lines = self.buffer[..length].trim_ascii_end();
-        (!lines.is_empty()).then(|| (lines, first + count_lines(lines)))
+        (!lines.is_empty()).then(|| (lines, next - count_lines(&self.buffer[lines.len()..length])))
     }
 
     /// Visits each record with its line number. In a binary file, that is its own number.
     #[inline]
     pub fn for_each(&self, mut visit: impl FnMut(i64, &[u8])) {
         let (header, mut line, length, quoting, ends) = match &self.contents {
-            Contents::Lines { kind, first, length, quoting } => (kind.header(), *first, *length, *quoting, &[][..]),
+            Contents::Lines { kind, first, length, quoting, .. } => (kind.header(), *first, *length, *quoting, &[][..]),
             Contents::Records(_, ends) => (None, 0, 0, None, &ends[..]),
         };
         let (mut rest, mut ends, mut start) = (&self.buffer[..length], ends.iter(), 0);
@@ -198,7 +200,7 @@ impl Blocks {
         let (quoting, first) = (self.quoting(length), self.line);
         self.line += count_lines(&self.buffer[..length]);
         self.filled -= length;
-        let contents = Contents::Lines { kind: self.kind.clone(), first, length, quoting };
+        let contents = Contents::Lines { kind: self.kind.clone(), first, next: self.line, length, quoting };
         Block { feed: self.feed, buffer: std::mem::replace(&mut self.buffer, spare), contents }
     }
 

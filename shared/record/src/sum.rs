@@ -20,14 +20,16 @@ enum Stored {
 }
 
 impl From<Sum> for Stored {
-    fn from(Sum(high, low): Sum) -> Self {
+    #[inline]
+fn from(Sum(high, low): Sum) -> Self {
         let whole = high as i64;
         if whole as f64 == high && low == 0.0 { Self::Whole(whole) } else { Self::Pair(high, low) }
     }
 }
 
 impl From<Stored> for Sum {
-    fn from(stored: Stored) -> Self {
+    #[inline]
+fn from(stored: Stored) -> Self {
         match stored {
             Stored::Whole(whole) => Self(whole as f64, 0.0),
             Stored::Pair(high, low) => Self(high, low),

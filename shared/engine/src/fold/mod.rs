@@ -159,7 +159,8 @@ impl Fold {
                 }
             }
         }
-        self.shares = shares;
+        // What stood in for them is empty, and dropping it would take a call.
+std::mem::forget(std::mem::replace(&mut self.shares, shares));
         time
     }
 

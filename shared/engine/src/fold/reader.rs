@@ -117,7 +117,10 @@ impl Reader {
                     Some(text) => self.clock.parse_nearby(text),
                     None => field.field().and_then(|slot| record.instant(slot)),
                 };
-                let time = nearby.map_or_else(|| self.clock.parse_and_remember(field.value(record)?, record.arena), Ok);
+                let time = match nearby {
+    Some(time) => Ok(time),
+    None => field.value(record).and_then(|value| self.clock.parse_and_remember(value, record.arena)),
+};
                 time.and_then(|time| not_ahead(time, incoming.now))
                     .map(Some)
                     .map_err(|reject| reject.at(field.source()))

@@ -34,7 +34,7 @@ impl Counted {
     fn publish(&self, tally: &Tally, mut total: Nested, events: u64, output: &mut Output) {
         let (mut first, mut last) = (NumBuffer::new(), NumBuffer::new());
         let (first, last) = ((tally.seen - events + 1).format_into(&mut first), tally.seen.format_into(&mut last));
-        let window = [r#"{"first":"#, first, r#","last":"#, last, "}"].concat();
+        let window = String::with_capacity(64) + r#"{"first":"# + first + r#","last":"# + last + "}";
         let json = output.result(window, tally.newest, events == self.records, events);
         self.summary.write_answer(total.open(&*self.summary), json);
     }

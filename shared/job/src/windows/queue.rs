@@ -9,6 +9,9 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use weirstat_service::{AnySummary, Nested};
 
+/// A run this short is one block, which spares each pane a merge.
+const SHORT_BYTES: usize = 512;
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct Queue {
     panes: VecDeque<Nested>,
@@ -70,7 +73,8 @@ impl Queue {
 
     pub fn total(&mut self, summary: &dyn AnySummary) -> Nested {
         if self.stacks.older == 0 {
-            let (older, block) = (self.len(), self.len().isqrt().max(1));
+            let older = self.len();
+let block = if self.pane_bytes <= SHORT_BYTES { older } else { older.isqrt() }.max(1);
             self.stacks = Stacks { older, block, ..Stacks::default() };
             for end in (block + 1..=older).rev().step_by(block) {
                 let mut merged = self.merged(end - block..end, summary);
