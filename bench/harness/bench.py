@@ -56,7 +56,7 @@ class Bench:
             return
         print(*filter(None, (row.suite, row.case, row.job, row.system)), end=": ", file=sys.stderr, flush=True)
         try:
-            runs = sorted((trial() for _ in range(self.options.runs)), key=lambda run: run.get(Metric.CPU) or 0)
+            runs = sorted((trial() for _ in range(self.options.runs)), key=_expense)
         except Failure as failure:
             print(f"FAILED: {failure}", file=sys.stderr)
             self.rows.append(replace(row, problem=str(failure).partition("\n")[0]))
@@ -65,6 +65,10 @@ class Bench:
         found = (f"{metric.value} {number(value)}" for metric, value in median.items() if value is not None)
         print(*found, sep="; ", file=sys.stderr)
         self.rows.append(replace(row, figures=median))
+
+
+def _expense(figures: Figures) -> float:
+    return figures.get(Metric.TIMES) or figures.get(Metric.CPU) or 0
 
 
 def new_name(prefix: str) -> str:

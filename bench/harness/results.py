@@ -22,6 +22,7 @@ SYSTEMS = {
 
 class Metric(Enum):
     CPU = "CPU ns a record"
+    TIMES = "Times a count"
     WALL = "Wall s"
     MEMORY = "Peak MiB"
     ERROR = "Error %"

@@ -54,7 +54,7 @@ TARGETS = (
     Target("stress", Metric.CPU, 2.2, "floor"),
     Target("filter", Metric.CPU, 1.5, "copy"),
     Target("ordered", Metric.CPU, 1 / 3, "flink-sql"),
-    *(Target("services", Metric.CPU, limit, "count", case=name) for name, limit in TIMES_A_COUNT.items()),
+    *(Target("services", Metric.TIMES, limit, case=name) for name, limit in TIMES_A_COUNT.items()),
     *(Target("encodings", Metric.CPU, 1, "json", case=name) for name in ("avro", "protobuf")),
     Target("overload", Metric.OUTSIDE, 5),
     Target("start-up", Metric.MEDIAN, 20),

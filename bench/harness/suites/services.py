@@ -19,7 +19,7 @@ def on_files(bench: Bench) -> None:
         file = Workload(records).file(bench.tool)
         file.warm()
         for case in CASES:
-            suite, trial = ("start-up", _start_up) if records == 10 else ("services", _on_file)
+            suite, trial = ("start-up", _start_up) if records == 10 else ("services", _beside_a_count)
             bench.measure(Row(suite, case, size, "weirstat"), partial(trial, bench, case, file))
 
 
@@ -33,6 +33,13 @@ def on_kafka(bench: Bench) -> None:
 def _on_file(bench: Bench, case: str, file: File) -> Figures:
     command = _command(bench, case, "clicks", "unused:9092", "weirstat")
     return cost(run([*command, "--input", file.path, "--output", f"weirstat.{case}=/dev/null"])[0], file.records)
+
+
+def _beside_a_count(bench: Bench, case: str, file: File) -> Figures:
+    """A shared machine's speed drifts within a minute, so each run has counts of its own, just before and after."""
+    before, own, after = (_on_file(bench, job, file) for job in ("count", case, "count"))
+    cpu, *counts = (figures[Metric.CPU] or 0 for figures in (own, before, after))
+    return {**own, Metric.TIMES: 2 * cpu / sum(counts)}
 
 
 def _start_up(bench: Bench, case: str, file: File) -> Figures:
