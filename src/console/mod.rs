@@ -106,6 +106,10 @@ impl Sink for Console {
         writeln!(file, "{reject}")
     }
 
+    fn reads_keys(&self) -> bool {
+        self.store.is_some()
+    }
+
     fn flush(&mut self) -> io::Result<()> {
         self.flush_stderr()?;
         self.tables.iter_mut().try_for_each(|tables| tables.print(&mut self.stdout))?;

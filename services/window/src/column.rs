@@ -205,7 +205,7 @@ impl Column {
     }
 
     #[inline(always)]
- pub fn update(&mut self, number: Sum) {
+    pub fn update(&mut self, number: Sum) {
         match self {
             Self::Count(count) => *count += 1,
             Self::Numbers(numbers) => numbers.update(number),

@@ -57,6 +57,8 @@ pub struct ResultWriter {
     key: Vec<u8>,
     value: Vec<u8>,
     pub now: Time,
+    /// False if only the values of results are read. A tombstone still has its key.
+    pub is_keyed: bool,
 }
 
 #[inline(always)]
@@ -66,17 +68,22 @@ fn append<const N: usize>(json: &mut Vec<u8>, parts: [&str; N]) {
 
 impl ResultWriter {
     pub fn new(job: &Arc<Job>, now: Time) -> Self {
-        Self { job: Arc::clone(job), judge: Judge::new(&job.standing), key: Vec::new(), value: Vec::new(), now }
+        Self {
+            job: Arc::clone(job),
+            judge: Judge::new(&job.standing),
+            key: Vec::new(),
+            value: Vec::new(),
+            now,
+            is_keyed: true,
+        }
     }
 
-    /// Writes the whole key, and the start of the value.
-    fn begin(&mut self, About { window, key_window, group, supplement, shard, .. }: &About<'_>) {
-        let (json, key) = (&mut self.value, &mut self.key);
+    /// Writes the start of the value, and says where its group begins.
+    fn begin(&mut self, About { window, group, .. }: &About<'_>) -> usize {
+        let json = &mut self.value;
         json.clear();
-        key.clear();
         append(json, [r#"{"job":""#, &self.job.name, r#"","window":"#, window]);
-        append(key, [r#"{"job":""#, &self.job.name, r#"","window":"#, key_window]);
-        let shared_from = json.len();
+        let group_from = json.len();
         json.extend(br#","group":{"#);
         for (index, ((name, _), value)) in self.job.groups.iter().zip(group.values()).enumerate() {
             json.extend((index > 0).then_some(b','));
@@ -85,7 +92,15 @@ impl ResultWriter {
             value.map_or(Value::Null, Value::Text).write_json(json);
         }
         json.push(b'}');
-        key.extend_from_slice(&json[shared_from..]);
+        group_from
+    }
+
+    /// To be called when the value has just been begun.
+    fn write_key(&mut self, About { key_window, group, supplement, shard, .. }: &About<'_>, group_from: usize) {
+        let key = &mut self.key;
+        key.clear();
+        append(key, [r#"{"job":""#, &self.job.name, r#"","window":"#, key_window]);
+        key.extend_from_slice(&self.value[group_from..]);
         if group.is_overflow() {
             key.extend(br#","overflow":true"#);
             if *shard > 0 {
@@ -99,7 +114,9 @@ impl ResultWriter {
     }
 
     fn send(&self, about: &About<'_>, value: Option<&[u8]>, outbox: &mut Outbox) {
-        if self.job.output.is_some() {
+        if self.job.output.is_some() && !self.is_keyed && value.is_some() {
+            outbox.push(Topic::Output, None, None, value);
+        } else if self.job.output.is_some() {
             outbox.push(Topic::Output, None, Some(&self.key), value);
             about.time.into_iter().for_each(|time| outbox.number_header(headers::TIME, time));
             match about.closed {
@@ -113,13 +130,17 @@ impl ResultWriter {
 
     /// Writes a tombstone.
     pub fn retract(&mut self, about: &About<'_>, outbox: &mut Outbox) {
-        self.begin(about);
+        let group_from = self.begin(about);
+        self.write_key(about, group_from);
         self.send(about, None, outbox);
     }
 
     /// False if `having` kept it back.
     pub fn write(&mut self, about: &About<'_>, answer: impl FnOnce(&mut Vec<u8>), outbox: &mut Outbox) -> bool {
-        self.begin(about);
+        let group_from = self.begin(about);
+        if self.is_keyed {
+            self.write_key(about, group_from);
+        }
         let (json, standing, group) = (&mut self.value, &self.job.standing, about.group);
         let (mut revision, mut events) = (NumBuffer::new(), NumBuffer::new());
         let closed = if about.closed { "true" } else { "false" };

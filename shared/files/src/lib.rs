@@ -35,6 +35,11 @@ pub trait Sink {
 
     /// Called when a stream has nothing more for now, and at the end.
     fn flush(&mut self) -> io::Result<()>;
+
+    /// Whether it has a use for the keys and headers of results.
+    fn reads_keys(&self) -> bool {
+        true
+    }
 }
 
 #[derive(Debug)]

@@ -42,7 +42,14 @@ impl<'a> Merges<'a> {
         chains: &[Chain],
         sink: &'a mut dyn Sink,
     ) -> Self {
-        let merges = jobs.iter().map(|job| job.merges().then(|| Merge::alone(job, medium, time::now()))).collect();
+        let merge = |job: &Arc<Job>| {
+            let mut merge = Merge::alone(job, medium, time::now());
+            if !sink.reads_keys() && !jobs.iter().any(|other| job.feeds(other)) {
+                merge.omit_keys();
+            }
+            merge
+        };
+        let merges = jobs.iter().map(|job| job.merges().then(|| merge(job))).collect();
         let (spills, relay) = (jobs.iter().map(|_| Spill::default()).collect(), Pipeline::new(jobs, 1, medium));
         Self {
             jobs,

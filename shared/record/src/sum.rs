@@ -21,7 +21,7 @@ enum Stored {
 
 impl From<Sum> for Stored {
     #[inline]
-fn from(Sum(high, low): Sum) -> Self {
+    fn from(Sum(high, low): Sum) -> Self {
         let whole = high as i64;
         if whole as f64 == high && low == 0.0 { Self::Whole(whole) } else { Self::Pair(high, low) }
     }
@@ -29,7 +29,7 @@ fn from(Sum(high, low): Sum) -> Self {
 
 impl From<Stored> for Sum {
     #[inline]
-fn from(stored: Stored) -> Self {
+    fn from(stored: Stored) -> Self {
         match stored {
             Stored::Whole(whole) => Self(whole as f64, 0.0),
             Stored::Pair(high, low) => Self(high, low),

@@ -160,7 +160,7 @@ impl Fold {
             }
         }
         // What stood in for them is empty, and dropping it would take a call.
-std::mem::forget(std::mem::replace(&mut self.shares, shares));
+        std::mem::forget(std::mem::replace(&mut self.shares, shares));
         time
     }
 

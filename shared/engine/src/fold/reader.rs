@@ -118,9 +118,9 @@ impl Reader {
                     None => field.field().and_then(|slot| record.instant(slot)),
                 };
                 let time = match nearby {
-    Some(time) => Ok(time),
-    None => field.value(record).and_then(|value| self.clock.parse_and_remember(value, record.arena)),
-};
+                    Some(time) => Ok(time),
+                    None => field.value(record).and_then(|value| self.clock.parse_and_remember(value, record.arena)),
+                };
                 time.and_then(|time| not_ahead(time, incoming.now))
                     .map(Some)
                     .map_err(|reject| reject.at(field.source()))

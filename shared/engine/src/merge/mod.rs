@@ -73,6 +73,11 @@ impl Merge {
         Self { keep: Time::MAX, ..Self::new(job, vec![Shard::new(0, job, Head::default())], 1, medium, now) }
     }
 
+    /// For when only the values of its results are read.
+    pub fn omit_keys(&mut self) {
+        self.publisher.writer.is_keyed = false;
+    }
+
     /// For a merge that is [`alone`](Self::alone).
     pub fn absorb(&mut self, partials: impl IntoIterator<Item = Partial>, outbox: &mut Outbox) {
         let mut turned_away = TurnedAway::new();

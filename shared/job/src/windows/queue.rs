@@ -30,7 +30,9 @@ struct Stacks {
     /// For each pane of the first block, last first, the merge of the older panes from it on.
     near: Vec<Nested>,
     newer: Nested,
-    /// What `far` and `near` take.
+    /// In a short run, the panes that `newer` is made of, so that they need not be opened again.
+    opened: Vec<Nested>,
+    /// What `far`, `near` and `opened` take.
     bytes: usize,
 }
 
@@ -47,8 +49,14 @@ impl Queue {
     }
 
     pub fn push(&mut self, pane: Nested, summary: &dyn AnySummary) {
-        if self.stacks.older > 0 {
-            self.stacks.newer.merge(&pane, summary);
+        let stacks = &mut self.stacks;
+        if stacks.older > 0 {
+            let opened = Nested::Open(pane.copy(summary));
+            stacks.newer.merge(&opened, summary);
+            if self.pane_bytes <= SHORT_BYTES && stacks.opened.len() == self.panes.len() - stacks.older {
+                stacks.bytes += opened.bytes(summary);
+                stacks.opened.push(opened);
+            }
         }
         let pane = pane.saved();
         self.pane_bytes += pane.bytes(summary);
@@ -57,9 +65,11 @@ impl Queue {
 
     pub fn pop(&mut self, summary: &dyn AnySummary) {
         if self.stacks.older > 0 {
-            self.fill_near(summary);
+            self.fill_near(false, summary);
             self.stacks.older -= 1;
             self.stacks.bytes -= self.stacks.near.pop().map_or(0, |merged| merged.bytes(summary));
+        } else {
+            self.stacks = Stacks::default();
         }
         self.pane_bytes -= self.panes.pop_front().map_or(0, |pane| pane.bytes(summary));
     }
@@ -72,10 +82,13 @@ impl Queue {
     }
 
     pub fn total(&mut self, summary: &dyn AnySummary) -> Nested {
-        if self.stacks.older == 0 {
+        let is_first = self.stacks.older == 0;
+        if is_first {
             let older = self.len();
-let block = if self.pane_bytes <= SHORT_BYTES { older } else { older.isqrt() }.max(1);
-            self.stacks = Stacks { older, block, ..Stacks::default() };
+            let block = if self.pane_bytes <= SHORT_BYTES { older } else { older.isqrt() }.max(1);
+            let mut opened = std::mem::take(&mut self.stacks.opened);
+            opened.truncate(if block == older { older } else { 0 });
+            self.stacks = Stacks { older, block, opened, ..Stacks::default() };
             for end in (block + 1..=older).rev().step_by(block) {
                 let mut merged = self.merged(end - block..end, summary);
                 merged.merge(self.stacks.far.last().unwrap_or(&Nested::Empty), summary);
@@ -83,22 +96,24 @@ let block = if self.pane_bytes <= SHORT_BYTES { older } else { older.isqrt() }.m
                 self.stacks.far.push(merged);
             }
         }
-        self.fill_near(summary);
+        self.fill_near(is_first, summary);
         let mut total = self.stacks.near.last().cloned().unwrap_or_default();
         total.merge(&self.stacks.newer, summary);
         total
     }
 
-    fn fill_near(&mut self, summary: &dyn AnySummary) {
-        let Stacks { older, block, far, near, bytes, .. } = &mut self.stacks;
+    /// `is_first` says that the older panes have just become so, and begin with those that are `opened`.
+    fn fill_near(&mut self, is_first: bool, summary: &dyn AnySummary) {
+        let Stacks { older, block, far, near, opened, bytes, .. } = &mut self.stacks;
         if !near.is_empty() || *older == 0 {
             return;
         }
         if far.len() * *block == *older {
             *bytes -= far.pop().map_or(0, |merged| merged.bytes(summary));
         }
-        for pane in self.panes.range(..*older - far.len() * *block).rev() {
-            let mut merged = Nested::Open(pane.copy(summary));
+        for (at, pane) in self.panes.range(..*older - far.len() * *block).enumerate().rev() {
+            let is_opened = is_first && at + 1 == opened.len();
+            let mut merged = opened.pop_if(|_| is_opened).unwrap_or_else(|| Nested::Open(pane.copy(summary)));
             merged.merge(near.last().or(far.last()).unwrap_or(&Nested::Empty), summary);
             *bytes += merged.bytes(summary);
             near.push(merged);
