@@ -71,6 +71,13 @@ fn on_valid_and_broken_records() {
 }
 
 #[test]
+fn when_a_known_member_stands_where_it_may_not() {
+    let mut oracle = oracle::Oracle::new();
+    assert!(oracle.check(br#"{"a":1,"b":2,"c":"long enough"}"#) && oracle.check(br#"{"b":1,"a":2,"c":"long enough"}"#));
+    assert!(!oracle.check(br#"{"a":1{"b":2,"c":"long enough"}"#) && !oracle.check(br#"{,"a":1,"c":"long enough"}"#));
+}
+
+#[test]
 fn when_keys_are_data_and_never_repeat() {
     let mut oracle = oracle::Oracle::new();
     let many: String = (0..3000).map(|n| format!(r#""k{n}":{{"a":0}},"#)).collect();

@@ -2,7 +2,7 @@
 //!
 //! Producers write keys in one order, so each member remembers the one that followed it last time.
 //! A right guess replaces scanning, validating and looking up a key with one comparison of bytes that
-//! were validated before. A wrong one costs a table look-up, so optional fields and mixed producers
+//! were validated before. After a wrong one, the key's first letters give a second guess. So optional fields and mixed producers
 //! slow only the members where they differ.
 
 use hashbrown::HashTable;
@@ -18,6 +18,7 @@ use crate::wants::{self, NOTHING, ROOT, Want};
 /// Keys that are data, such as ids, would fill the table for ever. When full it starts again.
 const MAX_MEMBERS: usize = 2048;
 const MAX_MEMBER_BYTES: usize = 256;
+const INITIALS_BITS: u32 = 11;
 
 /// The member that matches nothing. It stands for the record itself, and for keys too long to keep.
 const UNKNOWN: usize = 0;
@@ -57,6 +58,17 @@ impl Member {
     }
 }
 
+/// A hash of the first eight bytes of a lead, or of those up to its colon.
+#[inline(always)]
+fn initials(rest: &[u8], scope: usize) -> usize {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let word = rest.first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes));
+    let others = word ^ (ONES * u64::from(b':'));
+    let colons = others.wrapping_sub(ONES) & !others & ONES << 7;
+    let kept = word & (colons ^ colons.wrapping_sub(1));
+    ((kept ^ scope as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - INITIALS_BITS)) as usize
+}
+
 /// Where in a record a value stands.
 #[derive(Clone, Copy)]
 struct Place {
@@ -71,6 +83,8 @@ pub struct Scanner {
     wants: Vec<Want>,
     members: Vec<Member>,
     by_lead: HashTable<usize>,
+    /// The last member that had each [`initials`].
+    by_initials: Box<[u16; 1 << INITIALS_BITS]>,
     layouts: Layouts,
     slots: Vec<Slot>,
 }
@@ -81,6 +95,7 @@ impl Scanner {
             wants: wants::tree(fields),
             members: vec![Member::new(b"?", usize::MAX, NOTHING)],
             by_lead: HashTable::new(),
+            by_initials: Box::new([UNKNOWN as u16; _]),
             layouts: Layouts::default(),
             slots: vec![Slot::default(); fields.paths().len()],
         }
@@ -102,6 +117,7 @@ impl Scanner {
             self.members.truncate(1);
             (self.members[UNKNOWN].first, self.members[UNKNOWN].next) = (UNKNOWN, UNKNOWN);
             self.by_lead.clear();
+            self.by_initials.fill(UNKNOWN as u16);
         }
         self.slots.fill(Slot::default());
         let start = tokens::space(bytes, 0);
@@ -120,15 +136,22 @@ impl Scanner {
             if guessed.begins(&bytes[at..], place.want) {
                 at += guessed.lead.len();
             } else {
-                let first = at == brace;
-                let next = tokens::space(bytes, at + usize::from(first));
-                let key = match *bytes.get(next)? {
-                    b'}' => return Some(next + 1),
-                    _ if first => next,
-                    b',' => tokens::space(bytes, next + 1),
-                    _ => return None,
-                };
-                (at, guess, want) = self.learn(bytes, at, key, place.want)?;
+                let (first, initials) = (at == brace, initials(&bytes[at..], place.want));
+                guess = self.by_initials[initials].into();
+                let guessed = &self.members[guess];
+                if guessed.begins(&bytes[at..], place.want) && first == (bytes[at] == b'{') {
+                    (at, want) = (at + guessed.lead.len(), guessed.want);
+                } else {
+                    let next = tokens::space(bytes, at + usize::from(first));
+                    let key = match *bytes.get(next)? {
+                        b'}' => return Some(next + 1),
+                        _ if first => next,
+                        b',' => tokens::space(bytes, next + 1),
+                        _ => return None,
+                    };
+                    (at, guess, want) = self.learn(bytes, at, key, place.want)?;
+                    self.by_initials[initials] = guess as u16;
+                }
                 let previous = &mut self.members[previous];
                 *(if first { &mut previous.first } else { &mut previous.next }) = guess;
             }
@@ -172,10 +195,8 @@ impl Scanner {
         if *bytes.get(at)? <= b' ' {
             at = tokens::space(bytes, at);
         }
-        if place.want != NOTHING {
-            // Of two members with one name, the last counts.
-            self.wants[place.want].below.iter().for_each(|&slot| self.slots[slot] = Slot::default());
-        }
+        // Of two members with one name, the last counts.
+        self.wants[place.want].below.iter().for_each(|&slot| self.slots[slot] = Slot::default());
         let (end, kind) = match *bytes.get(at)? {
             b'{' | b'[' => (self.nested(bytes, at, place)?, Kind::Json),
             _ => tokens::scalar(bytes, at)?,
