@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use weirstat_service::{Estimate, Event, Figure, Sum, Value, Weighing};
+use weirstat_service::{Estimate, Event, Expr, Figure, Reject, Sum, Value, Weighing};
 
 use crate::weighted::{Powers, Total};
 
@@ -74,7 +74,13 @@ impl Numbers {
         } else {
             self.sum += number;
         }
-        self.widen(1, number, number);
+        // Most numbers lie well within those before them.
+        if self.min.to_f64() < number.to_f64() && number.to_f64() < self.max.to_f64() {
+            self.count += 1;
+        } else {
+            std::hint::cold_path();
+            self.widen(1, number, number);
+        }
     }
 
     fn merge(&mut self, other: &Self) {
@@ -204,15 +210,26 @@ impl Column {
         }
     }
 
+    /// `number` is what was read of `argument`, which is not null.
     #[inline(always)]
-    pub fn update(&mut self, number: Sum) {
+    pub fn update(&mut self, number: Sum, argument: &Expr, event: &Event<'_>) -> Result<(), Reject> {
         match self {
             Self::Count(count) => *count += 1,
             Self::Numbers(numbers) => numbers.update(number),
-            Self::Spread(spread) => spread.merge(&Spread { count: 1, mean: number, squares: Sum::ZERO }),
-            Self::Ends(_) => unreachable!("the ends take values, not numbers"),
-            Self::Total(_) | Self::Powers(_) => self.update_weighted(number, 1.0),
+            other => other.update_rarer(number, argument, event)?,
         }
+        Ok(())
+    }
+
+    /// Apart, these cost the common kinds no jump through a table.
+    #[inline(never)]
+    fn update_rarer(&mut self, number: Sum, argument: &Expr, event: &Event<'_>) -> Result<(), Reject> {
+        match self {
+            Self::Spread(spread) => spread.merge(&Spread { count: 1, mean: number, squares: Sum::ZERO }),
+            Self::Ends(ends) => offer(ends, argument.value(&event.record)?, event),
+            _ => self.update_weighted(number, 1.0),
+        }
+        Ok(())
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -264,7 +281,7 @@ impl Column {
     }
 }
 
-pub fn offer(ends: &mut Option<[Timed; 2]>, value: Value<'_>, event: &Event<'_>) {
+fn offer(ends: &mut Option<[Timed; 2]>, value: Value<'_>, event: &Event<'_>) {
     let at = (event.time, event.sequence);
     if ends.as_ref().is_none_or(|[first, last]| at <= first.at || at >= last.at) {
         let mut json = Vec::new();

@@ -165,7 +165,7 @@ impl<const N: usize> Summary for Aggregates<N> {
         for ((kind, expr), number) in self.arguments[..numbers.len()].iter().zip(&mut *numbers) {
             *number = match kind {
                 Kind::Rows => Some(Sum::ONE),
-                Kind::Numbers | Kind::Spread => expr.number(record)?.map(Sum::from),
+                Kind::Numbers | Kind::Spread => expr.sum(record)?,
                 Kind::Count | Kind::Ends => (expr.value(record)? != Value::Null).then_some(Sum::ONE),
             };
         }
@@ -174,10 +174,8 @@ impl<const N: usize> Summary for Aggregates<N> {
         }
         self.fill(columns);
         for ((column, number), (_, expr)) in columns[..numbers.len()].iter_mut().zip(&*numbers).zip(&self.arguments) {
-            match (column, number) {
-                (_, None) => {}
-                (Column::Ends(ends), Some(_)) => column::offer(ends, expr.value(record)?, event),
-                (column, Some(number)) => column.update(*number),
+            if let Some(number) = number {
+                column.update(*number, expr, event)?;
             }
         }
         Ok(())

@@ -8,7 +8,7 @@ mod functions;
 mod operators;
 mod syntax;
 
-use weirstat_record::{Fields, Number, Record, Reject, Step, Value};
+use weirstat_record::{Fields, Number, Record, Reject, Step, Sum, Value};
 
 use eval::Node;
 pub use syntax::{UNCLOSED, canonical, conjuncts, split_alias, split_call, split_equality};
@@ -91,6 +91,15 @@ impl Expr {
         match self.field().and_then(|slot| record.integer(slot)) {
             Some(int) => Ok(Some(Number::Int(int.into()))),
             None => self.any_number(record),
+        }
+    }
+
+    /// As [`number`](Self::number), but sparing most numbers the way through 128 bits.
+    #[inline(always)]
+    pub fn sum(&self, record: &Record<'_>) -> Result<Option<Sum>, Reject> {
+        match self.field().and_then(|slot| record.integer(slot)) {
+            Some(int) if int.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS => Ok(Some((int as f64).into())),
+            _ => Ok(self.any_number(record)?.map(Sum::from)),
         }
     }
 

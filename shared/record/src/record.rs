@@ -151,12 +151,15 @@ impl<'a> Record<'a> {
         (slot.kind == Kind::Time).then(|| slot.bits() as Time)
     }
 
-    /// The field if it is plainly a whole number, or text that is one.
+    /// The field if it is plainly a whole number, or text that is one. It may miss one of over 18 digits.
     #[inline(always)]
     pub fn integer(&self, slot: usize) -> Option<i64> {
         match self.slots[slot] {
             held @ Slot { kind: Kind::Int, .. } => Some(held.bits() as i64),
-            _ => self.plain(slot)?.0.parse().ok(),
+            Slot { kind: Kind::Text | Kind::Number, start, end } => {
+                few_digits(self.text.as_bytes().get(start as usize..end as usize)?)
+            }
+            _ => None,
         }
     }
 
@@ -210,6 +213,13 @@ impl<'a> Record<'a> {
             Whole::Encoded((encoding, bytes)) => encoding.write_json(bytes, out),
         }
     }
+}
+
+#[inline(always)]
+fn few_digits(text: &[u8]) -> Option<i64> {
+    let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |digits| (-1, digits));
+    let next = |sum: i64, digit: &u8| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0'));
+    (1..=18).contains(&digits.len()).then(|| digits.iter().try_fold(0, next))?.map(|sum| sign * sum)
 }
 
 #[inline]
