@@ -128,6 +128,26 @@ fn rows_that_span_blocks_and_threads_keep_their_order_and_lines() {
 }
 
 #[test]
+fn a_long_list_file_may_end_its_lines_in_any_way_and_its_faults_have_their_line() {
+    let folder = Folder::new();
+    folder.write("jobs.yaml", "jobs: {j: {service: filter, field: k, deny: {file: list}, input: {topic: t}}}");
+    folder.write("in.jsonl", lines((0..=50_000).map(|n| json!({ "k": format!("key-{n}") }))));
+    let keys: Vec<_> = (0..50_000).map(|n| format!("key-{n}")).collect();
+    for ending in ["\n", "\r\n", "\r", "\n\n", " # é\n"] {
+        assert_eq!(
+            folder.write("list", keys.join(ending)).run("run jobs.yaml --input in.jsonl").each("/k"),
+            json!(["key-50000"])
+        );
+    }
+    for (last, cause) in
+        [(&b"caf\xE9"[..], "is not UTF-8"), (b"k\0", "is not UTF-8"), (&vec![b'k'; 2 << 20], "is longer")]
+    {
+        std::fs::write(folder.path("list"), [keys.join("\n").as_bytes(), b"\n", last].concat()).unwrap();
+        folder.run("check jobs.yaml").assert_says(2, &[&format!("line 50001 {cause}")]);
+    }
+}
+
+#[test]
 fn a_list_file_may_have_comments_blanks_and_any_case() {
     let folder = Folder::new();
     folder.write("list.txt", "\u{FEFF}# friends\r\n\r\n  Ann@Example.com # since May\r\n42.00\r\n");

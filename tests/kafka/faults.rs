@@ -7,7 +7,9 @@ use futures_executor::block_on;
 use rand::prelude::*;
 use rdkafka::Message;
 use rdkafka::admin::{AdminOptions, NewPartitions};
+use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{BaseRecord, Producer};
+use serde_json::json;
 
 use crate::broker::{Broker, PATIENCE, eventually, free_ports};
 use crate::replica::Replica;
@@ -57,6 +59,28 @@ fn kills_and_joins_pass_each_record_once() {
     let site = impatient("passes", "service: filter, where: n % 2 = 0, input: {topic: $in}");
     let count = under_traffic(&site, || kill_and_join(&site));
     site.try_to_end().assert_says(0, &[]);
+    assert_passed_once(&site, count);
+}
+
+#[test]
+fn a_kill_between_writing_and_committing_passes_each_record_once() {
+    let site = impatient("ahead", "service: filter, where: n % 2 = 0, input: {topic: $in}");
+    let (count, padding) = (100_000, "x".repeat(1000));
+    site.produce((0..count).map(|n| (n as i32 % 4, json!({ "n": n, "padding": padding }))));
+    let (replica, watcher) = (
+        site.start(),
+        site.kafka.config().set("isolation.level", "read_uncommitted").create::<BaseConsumer>().unwrap(),
+    );
+    eventually("records to be written", || {
+        watcher.fetch_watermarks(&site.topic(""), 0, Duration::from_secs(1)).is_ok_and(|(_, end)| end > 1000)
+    });
+    drop(replica);
+    site.try_to_end().assert_says(0, &[]);
+    assert_passed_once(&site, count);
+}
+
+#[track_caller]
+fn assert_passed_once(site: &Site, count: i64) {
     for (ending, first) in [("", 0), (".blocked", 1)] {
         let mut numbers: Vec<_> = site
             .kafka

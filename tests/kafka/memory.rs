@@ -50,6 +50,14 @@ fn ten_kilobyte_keys() {
 }
 
 #[test]
+fn a_topic_that_compresses_a_thousandfold() {
+    let (site, record) = (Site::new("compressible", 2, ""), json!({ "padding": "x".repeat(10_000) }).to_string());
+    let producer = site.kafka.producer_with(None, &[("compression.type", "zstd"), ("linger.ms", "100")]);
+    producer.produce(&site.input, (0..50_000).map(|n| (n % 2, &record)));
+    assert_eq!(events(&run_within(16, &site, COUNT)), 50_000);
+}
+
+#[test]
 fn a_year_of_backfill_with_one_partition_far_ahead_is_exact() {
     let site = Site::new("skewed", 2, "");
     // The sparse partition's whole year fits in the fetches that bring a few days of the other.

@@ -34,13 +34,15 @@ pub struct Client {
     reading: BTreeMap<Partition, (i64, Option<i64>)>,
     known_ends: BTreeMap<Partition, i64>,
     partition_counts: BTreeMap<Topic, u32>,
+    /// The transaction that it has written ahead in.
+    open: Option<usize>,
 }
 
 impl Client {
     pub fn new(id: usize, world: &Rc<RefCell<World>>, controls: &Rc<Controls>) -> Self {
         let (world, controls) = (Rc::clone(world), Rc::clone(controls));
         let (reading, known_ends, partition_counts) = Default::default();
-        Self { id, world, controls, joined: false, fence: None, reading, known_ends, partition_counts }
+        Self { id, world, controls, joined: false, fence: None, reading, known_ends, partition_counts, open: None }
     }
 
     async fn sleep(&self, time: Time) {
@@ -95,8 +97,7 @@ impl Client {
         world.append(Partition { topic: message.topic, index }, record, Some(transaction));
     }
 
-    async fn transact(&self, id: usize, outboxes: &[&Outbox], offsets: &[(Partition, i64)]) -> Result<(), Interrupt> {
-        let fail = |why: &str| Err(Interrupt::Unavailable(why.to_owned()));
+    async fn write_all(&self, id: usize, outboxes: &[&Outbox]) -> Result<(), Interrupt> {
         let messages: Vec<_> = outboxes.iter().flat_map(|outbox| outbox.iter()).collect();
         // Other writers get in between the two halves.
         for half in messages.chunks(messages.len().div_ceil(2).max(1)) {
@@ -106,6 +107,11 @@ impl Client {
             half.iter().for_each(|message| self.write(message, id));
             self.call().await?;
         }
+        Ok(())
+    }
+
+    async fn transact(&self, id: usize, outboxes: &[&Outbox], offsets: &[(Partition, i64)]) -> Result<(), Interrupt> {
+        self.write_all(id, outboxes).await?;
         if !offsets.is_empty() {
             let world = &mut *self.world.borrow_mut();
             let is_member = world.members.contains_key(&self.id) && self.fence == Some(world.generation);
@@ -158,6 +164,10 @@ impl Client {
         }
         Ok(())
     }
+}
+
+fn fail(why: &str) -> Result<(), Interrupt> {
+    Err(Interrupt::Unavailable(why.to_owned()))
 }
 
 impl Log for Client {
@@ -230,6 +240,9 @@ impl Log for Client {
         if self.controls.stop.get() {
             return Err(Interrupt::Stopping);
         }
+        if self.open.is_some() && self.chance(2.0) {
+            return fail("a fetch failed");
+        }
         // It takes a worker a while to hear of a rebalance, and longer to find that it has been thrown out.
         let (luck, mut is_out) = (self.between(0..8), false);
         {
@@ -267,14 +280,25 @@ impl Log for Client {
         Ok(())
     }
 
-    async fn commit(&mut self, outboxes: &[&Outbox], offsets: &[(Partition, i64)]) -> Result<(), Interrupt> {
-        let id = self.world.borrow_mut().begin();
-        let outcome = self.transact(id, outboxes, offsets).await;
-        // A failed transaction is mostly aborted at once, but may be left to time out.
-        if outcome.is_err() && !self.chance(5.0) {
+    async fn write_ahead(&mut self, outbox: &Outbox) -> Result<(), Interrupt> {
+        let id = *self.open.get_or_insert_with(|| self.world.borrow_mut().begin());
+        self.write_all(id, &[outbox]).await.inspect_err(|_| self.abandon())
+    }
+
+    /// A transaction is mostly aborted at once, but may be left to time out.
+    fn abandon(&mut self) {
+        if let Some(id) = self.open.take()
+            && !self.chance(5.0)
+        {
             self.world.borrow_mut().end(id, false);
         }
-        outcome
+    }
+
+    async fn commit(&mut self, outboxes: &[&Outbox], offsets: &[(Partition, i64)]) -> Result<(), Interrupt> {
+        let id = *self.open.get_or_insert_with(|| self.world.borrow_mut().begin());
+        self.transact(id, outboxes, offsets).await.inspect_err(|_| self.abandon())?;
+        self.open = None;
+        Ok(())
     }
 
     fn trim(&mut self, partition: Partition, offset: i64) {

@@ -135,7 +135,12 @@ impl Kafka {
     }
 
     pub fn producer(&self, transactional_id: Option<&str>) -> Writer {
+        self.producer_with(transactional_id, &[])
+    }
+
+    pub fn producer_with(&self, transactional_id: Option<&str>, settings: &[(&str, &str)]) -> Writer {
         let mut config = self.config();
+        config.extend(settings.iter().map(|(name, value)| (name.to_string(), value.to_string())));
         config
             .set("enable.idempotence", "true")
             .set("message.max.bytes", "40000000")

@@ -58,7 +58,7 @@ impl Shape {
             if keys == 0.0 { 0.0 } else { set.powf(hashes) * (1.0 + hashes * (hashes - 1.0) / 2.0 * spread) }
         };
         let mean = keys as f64 * bits / self.bits as f64;
-        if self.block_bits == self.bits || mean > 500.0 {
+        if !self.is_blocked() || mean > 500.0 {
             return in_block_of(mean);
         }
         // The keys in a line are Poisson-distributed.
@@ -71,20 +71,38 @@ impl Shape {
     }
 
     #[inline]
-    fn places(self, hash: u128) -> impl Iterator<Item = (usize, u64)> {
-        let below = |random: u64, limit: usize| ((u128::from(random) * limit as u128) >> 64) as usize;
-        let start = if self.block_bits == self.bits {
-            0
-        } else {
-            below((hash >> 64) as u64, self.bits / LINE_BITS) * LINE_BITS
-        };
-        (1..u64::from(self.hashes) + 1).map(move |step| {
+    pub fn is_blocked(self) -> bool {
+        self.block_bits < self.bits
+    }
+
+    #[inline]
+    fn line(self, hash: u128) -> usize {
+        below((hash >> 64) as u64, self.bits / LINE_BITS)
+    }
+
+    /// Shows `visit` the word and the bit of each of a key's places, for as long as it says true.
+    #[inline(always)]
+    fn all_places(self, hash: u128, mut visit: impl FnMut(usize, u64) -> bool) -> bool {
+        let mut visit = |bit: usize| visit(bit / 64, 1 << (bit % 64));
+        if self.is_blocked() {
+            let (start, mut random) = (self.line(hash) * LINE_BITS, hash as u64);
+            return (0..self.hashes).all(|_| {
+                random = random.wrapping_mul(0xD134_2543_DE82_EF95);
+                visit(start + below(random, LINE_BITS))
+            });
+        }
+        // `dedup` stores filters of this kind, so these must not change.
+        (1..u64::from(self.hashes) + 1).all(|step| {
             let seed = (hash as u64).wrapping_add(step.wrapping_mul(0x9E37_79B9_7F4A_7C15));
             let product = u128::from(seed) * u128::from(seed ^ 0xD6E8_FEB8_6659_FD93);
-            let bit = start + below((product >> 64) as u64 ^ product as u64, self.block_bits);
-            (bit / 64, 1 << (bit % 64))
+            visit(below((product >> 64) as u64 ^ product as u64, self.bits))
         })
     }
+}
+
+#[inline(always)]
+fn below(random: u64, limit: usize) -> usize {
+    ((u128::from(random) * limit as u128) >> 64) as usize
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -100,23 +118,25 @@ impl Bloom {
 
     #[inline]
     pub fn contains(&self, hash: u128) -> bool {
-        self.shape.places(hash).all(|(word, bit)| self.words[word] & bit != 0)
+        self.shape.all_places(hash, |word, bit| self.words[word] & bit != 0)
     }
 
-    /// Brings these keys' lines into the cache. In so short a loop the waits for them overlap.
-    pub fn fetch(&self, hashes: &[u128]) {
-        let first_words = hashes.iter().filter_map(|&hash| self.shape.places(hash).next());
-        std::hint::black_box(first_words.fold(0, |all, (word, _)| all ^ self.words[word]));
+    /// Brings these keys' lines into the cache. Only in so short a loop do the waits for them overlap.
+    pub fn prefetch(&self, hashes: &[u128]) {
+        for &hash in hashes.iter().filter(|_| self.shape.is_blocked()) {
+            weirstat_service::prefetch_line(&self.words[self.shape.line(hash) * LINE_BITS / 64]);
+        }
     }
 
     /// Whether the key was new to it.
     #[inline]
     pub fn insert(&mut self, hash: u128) -> bool {
         let mut newly_set = 0;
-        for (word, bit) in self.shape.places(hash) {
+        self.shape.all_places(hash, |word, bit| {
             newly_set |= bit & !self.words[word];
             self.words[word] |= bit;
-        }
+            true
+        });
         newly_set != 0
     }
 }

@@ -9,7 +9,7 @@ mod passed;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use weirstat_service::{
-    Builder, Columns, Event, Gate, Key, List, ListSource, Problem, Reject, Service, Share, Span, Work,
+    Builder, Columns, Event, Gate, Glimpse, Key, List, ListSource, Problem, Reject, Service, Share, Span, Work,
 };
 
 use dedup::Dedup;
@@ -103,20 +103,29 @@ impl Service for Settings {
         };
         Ok(Work::Pass {
             where_blocks: lookup.is_none(),
-            gate: Box::new(Filter(lookup)),
+            gate: Box::new(Filter { glimpse: lookup.as_ref().and_then(|(key, _)| job.glimpse(key)), lookup }),
             keep_blocked: self.keep_blocked,
         })
     }
 }
 
 #[derive(Clone)]
-struct Filter(Option<(Key, KeyList)>);
+struct Filter {
+    lookup: Option<(Key, KeyList)>,
+    glimpse: Option<Glimpse>,
+}
 
 impl Gate for Filter {
     fn passes(&self, event: &Event<'_>) -> Result<bool, Reject> {
-        let Some((key, list)) = &self.0 else { return Ok(true) };
+        let Some((key, list)) = &self.lookup else { return Ok(true) };
         let listed = key.of(&event.record)?.is_some_and(|key| list.contains(key));
         Ok(listed == matches!(list.policy, Policy::Allow(_)))
+    }
+
+    fn foresee(&self, records: &[&[u8]]) {
+        if let (Some((_, list)), Some(glimpse)) = (&self.lookup, &self.glimpse) {
+            list.foresee(records.iter().filter_map(|record| glimpse.of(record)));
+        }
     }
 
     fn fork(&self) -> Box<dyn Gate> {
@@ -124,7 +133,7 @@ impl Gate for Filter {
     }
 
     fn accuracy(&self) -> String {
-        match self.0.as_ref().map(|(_, list)| list.policy) {
+        match self.lookup.as_ref().map(|(_, list)| list.policy) {
             Some(Policy::Allow(error)) => format!("every listed key passes, and {} of the others", error.percent()),
             Some(Policy::Deny(Some(error))) => {
                 format!("exact while the list fits in memory, then {} of unlisted keys are blocked", error.percent())
@@ -134,6 +143,6 @@ impl Gate for Filter {
     }
 
     fn list(&mut self) -> Option<&mut dyn List> {
-        Some(&mut self.0.as_mut()?.1)
+        Some(&mut self.lookup.as_mut()?.1)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytesize::ByteSize;
 use hashbrown::HashSet;
-use weirstat_service::{List, ListSource, Loading, Share};
+use weirstat_service::{FORESEEN, List, ListSource, Loading, Share};
 
 use crate::bloom::Shape;
 use crate::members::{self, Members};
@@ -69,6 +69,19 @@ impl KeyList {
     #[inline]
     pub fn contains(&self, key: &str) -> bool {
         self.members.contains(self.hash(key))
+    }
+
+    #[inline]
+    pub fn foresee<'a>(&self, keys: impl Iterator<Item = &'a [u8]>) {
+        if let Members::Bloom { filter, .. } = &*self.members
+            && filter.shape.is_blocked()
+        {
+            let (mut hashes, mut count) = ([0; FORESEEN], 0);
+            for (hash, key) in hashes.iter_mut().zip(keys) {
+                (*hash, count) = (members::hash_bytes(key, self.ignore_case), count + 1);
+            }
+            filter.prefetch(&hashes[..count]);
+        }
     }
 
     #[inline]

@@ -7,8 +7,27 @@ use crate::bloom::{Bloom, Shape};
 
 #[inline]
 pub fn hash(key: &str, ignore_case: bool) -> u128 {
-    let is_lower = || key.bytes().fold(true, |lower, byte| lower & byte.is_ascii() & !byte.is_ascii_uppercase());
-    if !ignore_case || is_lower() { xxh3_128(key.as_bytes()) } else { xxh3_128(key.to_lowercase().as_bytes()) }
+    hash_bytes(key.as_bytes(), ignore_case)
+}
+
+#[inline]
+pub fn hash_bytes(key: &[u8], ignore_case: bool) -> u128 {
+    if !ignore_case || is_lower_ascii(key) {
+        xxh3_128(key)
+    } else {
+        xxh3_128(String::from_utf8_lossy(key).to_lowercase().as_bytes())
+    }
+}
+
+#[inline]
+fn is_lower_ascii(key: &[u8]) -> bool {
+    let check =
+        |bytes: &[u8]| bytes.iter().fold(true, |lower, byte| lower & byte.is_ascii() & !byte.is_ascii_uppercase());
+    // Eight bytes are checked at once, and the last eight overlap the rest.
+    match key.last_chunk::<8>() {
+        Some(last) => check(last) && key.as_chunks::<8>().0.iter().all(|chunk| check(chunk)),
+        None => check(key),
+    }
 }
 
 /// The most entries of this size that a hash table can hold in `memory` bytes: a power of two of slots, seven eighths full.
@@ -46,7 +65,9 @@ impl Members {
             Self::Exact(keys) if listed => drop(keys.insert(hash)),
             Self::Exact(keys) => drop(keys.remove(&hash)),
             Self::Bloom { filter, added, removed } if listed => {
-                removed.remove(&hash);
+                if !removed.is_empty() {
+                    removed.remove(&hash);
+                }
                 *added += usize::from(filter.insert(hash));
             }
             Self::Bloom { filter, removed, .. } => removed.extend(filter.contains(hash).then_some(hash)),
@@ -55,7 +76,7 @@ impl Members {
 
     pub fn add_all(&mut self, hashes: &[u128]) {
         if let Self::Bloom { filter, .. } = self {
-            filter.fetch(hashes);
+            filter.prefetch(hashes);
         }
         hashes.iter().for_each(|&hash| self.set(hash, true));
     }

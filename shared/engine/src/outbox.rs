@@ -86,9 +86,15 @@ impl Outbox {
         self.bytes.len() - bytes.len()..self.bytes.len()
     }
 
+    /// What its messages take while they are on their way.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.bytes.len() + self.messages.len() * MESSAGE_OVERHEAD
+    }
+
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.bytes.len() + self.messages.len() * MESSAGE_OVERHEAD >= FULL_BYTES
+        self.bytes() >= FULL_BYTES
     }
 
     pub fn len(&self) -> usize {
@@ -113,11 +119,15 @@ impl Outbox {
 
     /// Empties it, once its messages are written, and gives what that makes true.
     pub fn settle(&mut self) -> Tally {
+        self.clear_messages();
+        std::mem::take(&mut self.tally)
+    }
+
+    pub(crate) fn clear_messages(&mut self) {
         self.bytes.clear();
         self.bytes.shrink_to(FULL_BYTES);
         self.messages.clear();
         self.headers.clear();
-        std::mem::take(&mut self.tally)
     }
 
     fn get(&self, span: &Option<Span>) -> Option<&[u8]> {

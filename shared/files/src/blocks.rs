@@ -76,7 +76,7 @@ impl Block {
 
     /// Visits each record with its line number. In a binary file, that is its own number.
     #[inline]
-    pub fn for_each(&self, mut visit: impl FnMut(i64, &[u8])) {
+    pub fn for_each<'a>(&'a self, mut visit: impl FnMut(i64, &'a [u8])) {
         let (header, mut line, length, quoting, ends) = match &self.contents {
             Contents::Lines { kind, first, length, quoting, .. } => (kind.header(), *first, *length, *quoting, &[][..]),
             Contents::Records(_, ends) => (None, 0, 0, None, &ends[..]),

@@ -7,6 +7,7 @@ use weirstat_formats::Layout;
 use weirstat_job::{Job, Topic};
 use weirstat_record::time::{self, Time};
 use weirstat_record::{Envelope, NoEnvelope};
+use weirstat_service::FORESEEN;
 
 use crate::blocks::Block;
 use crate::feed::Reader;
@@ -41,6 +42,19 @@ struct Intake<'a> {
 }
 
 impl Intake<'_> {
+    #[inline(always)]
+    fn push_all(&mut self, block: &Block) {
+        if self.fold.list().is_none() {
+            return block.for_each(|offset, row| self.push(Some(row), &NoEnvelope, block.feed, offset));
+        }
+        let mut rows = Vec::new();
+        block.for_each(|offset, row| rows.push((offset, row)));
+        for rows in rows.chunks(FORESEEN) {
+            self.fold.foresee(rows.iter().map(|(_, row)| *row));
+            rows.iter().for_each(|&(offset, row)| self.push(Some(row), &NoEnvelope, block.feed, offset));
+        }
+    }
+
     #[inline(always)]
     fn push(&mut self, value: Option<&[u8]>, envelope: &dyn Envelope, partition: u32, offset: i64) {
         let incoming = Incoming { value, envelope, source: self.source, partition, offset, live: true, now: self.now };
@@ -120,7 +134,7 @@ impl Pipeline {
     pub fn process(&mut self, block: &Block, readers: &[Reader]) -> Vec<Folded> {
         let read = |&reader: &Reader| {
             self.fold(reader, Some(block), |intake| {
-                block.for_each(|offset, row| intake.push(Some(row), &NoEnvelope, block.feed, offset));
+                intake.push_all(block);
             })
         };
         let done = readers.iter().map(read).collect();

@@ -19,7 +19,7 @@ const CONSUMER_DEFAULTS: Properties = &[
     // The default stalls fetching for a second whenever the queue is full.
     ("fetch.queue.backoff.ms", "1"),
     ("fetch.error.backoff.ms", "100"),
-    // A fetch is unpacked whole, so these are what bound the client's memory.
+    // These bound the client's memory. Fetches are smaller still where they unpack to much.
     ("fetch.max.bytes", "400000"),
     ("queued.min.messages", "8000"),
     ("queued.max.messages.kbytes", "4096"),

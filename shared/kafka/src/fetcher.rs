@@ -10,17 +10,21 @@ use weirstat_job::Topic;
 
 use crate::config::{Connection, explain};
 use crate::context::{Context, failure};
+use crate::fetch_size::{FetchSize, MESSAGE_OVERHEAD};
 use crate::native::{BatchQueue, Fetched, events_waiting};
 use crate::turns::Turns;
 
 const BATCH_MESSAGES: usize = 1024;
 const BATCH_BYTES: usize = 1 << 20;
+/// Transactions' markers alone may leave so many offsets unread.
+const FEW: i64 = 100;
 
 pub struct Fetcher {
     queue: BatchQueue,
     topics: Vec<(Topic, String)>,
     /// How many messages to ask for, going by the size of the last ones.
     batch_length: usize,
+    size: FetchSize,
     turns: Turns,
     reading: Vec<Partition>,
     /// librdkafka reports a refusal once, and then stays silent while it lasts.
@@ -33,9 +37,12 @@ impl Fetcher {
     pub const END: i64 = -1;
 
     pub fn new(connection: &Connection, group: &str, topics: Vec<(Topic, String)>) -> Result<Self, Interrupt> {
-        let consumer = connection.consumer(group).create_with_context(Context::default());
+        let config = connection.consumer(group);
+        let size =
+            FetchSize::new(config.get("fetch.max.bytes").and_then(|bytes| bytes.parse().ok()).unwrap_or(usize::MAX));
+        let consumer = config.create_with_context(Context::default());
         let queue = BatchQueue::new(consumer.map_err(|error| Interrupt::Refused(explain(&error)))?, &topics);
-        Ok(Self { queue, topics, batch_length: 1, turns: Turns::default(), reading: Vec::new(), refusal: None })
+        Ok(Self { queue, topics, batch_length: 1, size, turns: Turns::default(), reading: Vec::new(), refusal: None })
     }
 
     pub(crate) fn consumer(&self) -> &BaseConsumer<Context> {
@@ -64,6 +71,7 @@ impl Fetcher {
 
     /// Reads just these partitions from now on, from these offsets.
     pub fn read(&mut self, from: &[(Partition, i64)]) -> Result<(), Interrupt> {
+        from.iter().for_each(|(partition, _)| self.size.meet(partition.topic));
         self.turns.replace(from);
         self.assign(self.turns.active())
     }
@@ -77,6 +85,7 @@ impl Fetcher {
         self.consumer().assign(&TopicPartitionList::new()).map_err(fail)?;
         // Stopping a partition detaches it from our queue, a moment later. This call is answered after that.
         self.consumer().assignment().map_err(fail)?;
+        self.queue.limit_fetches(self.size.bytes);
         // A stopped one may yet receive a fetch, which only our queue would throw away.
         stopped.iter().chain(&self.reading).for_each(|partition| self.queue.attach(*partition));
         self.consumer().assign(&self.list(&from)).map_err(fail)
@@ -115,10 +124,15 @@ impl Fetcher {
         self.serve()?;
         let bytes = self.take(wait, self.batch_length, batch)?;
         let ran_dry = batch.is_empty() && !wait.is_zero();
+        let mut is_resized = false;
         if !batch.is_empty() {
+            let waiting = self.queue.messages_waiting();
+            let were_full = || self.turns.backlog(|partition| self.queue.known_end(partition)) > waiting as i64 + FEW;
+            let each = bytes / batch.len() + MESSAGE_OVERHEAD;
+            is_resized = self.size.review(batch.len() * each, waiting * each, were_full);
             self.batch_length = (BATCH_BYTES * batch.len() / bytes).clamp(1, BATCH_MESSAGES).min(4 * self.batch_length);
         }
-        if self.turns.review(ran_dry, |partition| self.queue.known_end(partition)) {
+        if self.turns.review(ran_dry, |partition| self.queue.known_end(partition)) || is_resized {
             // What is queued would be thrown away and fetched again.
             self.take(Duration::ZERO, self.queue.messages_waiting(), batch)?;
             // The next turn begins once this batch has gone, or memory would hold two fetches.
@@ -142,7 +156,7 @@ impl Fetcher {
                     return Err(failure(doing, &KafkaError::MessageConsumption(code)));
                 }
             }
-            let bytes: usize = run.iter().map(|message| message.value().map_or(0, <[u8]>::len) + 1).sum();
+            let bytes: usize = run.iter().map(|message| message.bytes() + 1).sum();
             self.turns.delivered(last.partition(), last.offset() + i64::from(!last.is_end()), bytes as u64);
             total += bytes;
         }

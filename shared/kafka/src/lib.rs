@@ -3,6 +3,7 @@
 mod cluster;
 mod config;
 mod context;
+mod fetch_size;
 mod fetcher;
 mod log;
 mod native;

@@ -96,6 +96,15 @@ impl<'a> KafkaLog<'a> {
         })
     }
 
+    fn settle(&mut self) -> Result<(), Interrupt> {
+        if self.unsettled {
+            let partitions = look_up(self.cluster, self.job, self.options, Topic::Source(0))?.partitions;
+            self.writer.destinations = provision(self.cluster, self.job, partitions, false)?;
+            self.unsettled = false;
+        }
+        Ok(())
+    }
+
     fn check_topics(&mut self) -> Result<(), Interrupt> {
         self.checked_at = Instant::now();
         for (topic, known) in std::mem::take(&mut self.described) {
@@ -229,11 +238,17 @@ impl Log for KafkaLog<'_> {
         self.fetcher.fetch(Duration::from_nanos(wait as u64), batch)
     }
 
+    async fn write_ahead(&mut self, outbox: &Outbox) -> Result<(), Interrupt> {
+        self.settle()?;
+        self.writer.write_ahead(outbox).inspect_err(|_| self.unsettled = true)
+    }
+
+    fn abandon(&mut self) {
+        self.writer.abandon();
+    }
+
     async fn commit(&mut self, outboxes: &[&Outbox], offsets: &[(Partition, i64)]) -> Result<(), Interrupt> {
-        if self.unsettled {
-            let partitions = look_up(self.cluster, self.job, self.options, Topic::Source(0))?.partitions;
-            self.writer.destinations = provision(self.cluster, self.job, partitions, false)?;
-        }
+        self.settle()?;
         let fenced = match &self.fence {
             _ if offsets.is_empty() => None,
             Some(fence) if !self.fetcher.consumer().assignment_lost() => {
@@ -245,9 +260,7 @@ impl Log for KafkaLog<'_> {
                 return Err(Interrupt::Unavailable("this replica has lost its place in the consumer group".to_owned()));
             }
         };
-        let outcome = self.writer.commit(outboxes, fenced);
-        self.unsettled = outcome.is_err();
-        outcome
+        self.writer.commit(outboxes, fenced).inspect_err(|_| self.unsettled = true)
     }
 
     fn trim(&mut self, partition: Partition, offset: i64) {

@@ -15,7 +15,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::message::BorrowedMessage;
 use rdkafka::types::RDKafkaRespErr;
-use weirstat_engine::{Message, Partition, TopicInfo};
+use weirstat_engine::{Message, Outgoing, Partition, TopicInfo};
 use weirstat_job::Topic;
 use weirstat_record::Envelope;
 use weirstat_record::time::{MILLISECOND, Time};
@@ -97,6 +97,18 @@ impl BatchQueue {
         }
     }
 
+    /// Changes `fetch.max.bytes`, while no partition is assigned.
+    ///
+    /// librdkafka has no call for this, but reads the setting for each fetch. A test on Kafka holds it to that.
+    pub fn limit_fetches(&self, bytes: usize) {
+        let value = CString::new(bytes.to_string()).unwrap_or_default();
+        // SAFETY: the client owns its settings and is alive. This one is an aligned integer, read only to fetch.
+        unsafe {
+            let settings = c::rd_kafka_conf(self.consumer.client().native_ptr()).cast_mut();
+            c::rd_kafka_conf_set(settings, c"fetch.max.bytes".as_ptr(), value.as_ptr(), ptr::null_mut(), 0);
+        }
+    }
+
     pub fn messages_waiting(&self) -> usize {
         // SAFETY: the queue is alive.
         unsafe { c::rd_kafka_queue_length(self.queue.0) }
@@ -124,6 +136,11 @@ impl Fetched {
     fn raw(&self) -> &c::rd_kafka_message_t {
         // SAFETY: it is valid until `drop`.
         unsafe { self.message.as_ref() }
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&self) -> usize {
+        self.raw().len + self.raw().key_len
     }
 
     #[inline]
@@ -210,6 +227,64 @@ pub fn events_waiting(consumer: &BaseConsumer<Context>) -> usize {
     unsafe {
         let own = Owned(c::rd_kafka_queue_get_consumer(consumer.client().native_ptr()), c::rd_kafka_queue_destroy);
         if own.0.is_null() { 0 } else { c::rd_kafka_queue_length(own.0) }
+    }
+}
+
+/// A producer's handle on a topic. rdkafka looks the topic up for each message, and takes only text for a header's name.
+pub struct Outlet<'a> {
+    topic: Owned<c::rd_kafka_topic_t>,
+    client: &'a Client<Context>,
+}
+
+impl<'a> Outlet<'a> {
+    pub fn new(client: &'a Client<Context>, topic: &str) -> Result<Self, Code> {
+        let name = CString::new(topic).map_err(|_| Code::InvalidTopic)?;
+        // SAFETY: the client and the name are alive.
+        let topic = unsafe { c::rd_kafka_topic_new(client.native_ptr(), name.as_ptr(), ptr::null_mut()) };
+        if topic.is_null() {
+            Err(Code::InvalidTopic)
+        } else {
+            Ok(Self { topic: Owned(topic, c::rd_kafka_topic_destroy), client })
+        }
+    }
+
+    /// With no `partition`, the partitioner chooses.
+    pub fn send(&self, message: &Outgoing<'_>, partition: Option<u32>, milliseconds: i64) -> Result<(), Code> {
+        use c::rd_kafka_vtype_t::*;
+        let parts = |bytes: Option<&[u8]>| {
+            bytes.map_or((ptr::null(), 0), |bytes| (bytes.as_ptr().cast::<c_void>(), bytes.len()))
+        };
+        let (key, value) = (parts(message.key), parts(message.value));
+        let mut headers = Owned(ptr::null_mut(), c::rd_kafka_headers_destroy);
+        // SAFETY: each tag is followed by values of the types that it stands for. All bytes are copied, and the message
+        // takes the headers over only if it is accepted.
+        let error = unsafe {
+            for (name, value) in (0..).map_while(|index| message.header_at(index)) {
+                if headers.0.is_null() {
+                    headers.0 = c::rd_kafka_headers_new(1);
+                }
+                let value = parts(value);
+                c::rd_kafka_header_add(headers.0, name.as_ptr().cast(), name.len() as isize, value.0, value.1 as isize);
+            }
+            #[rustfmt::skip]
+            let error = c::rd_kafka_producev(
+                self.client.native_ptr(),
+                RD_KAFKA_VTYPE_RKT, self.topic.0,
+                RD_KAFKA_VTYPE_PARTITION, partition.map_or(-1, u32::cast_signed),
+                RD_KAFKA_VTYPE_MSGFLAGS, c::RD_KAFKA_MSG_F_COPY,
+                RD_KAFKA_VTYPE_KEY, key.0, key.1,
+                RD_KAFKA_VTYPE_VALUE, value.0, value.1,
+                RD_KAFKA_VTYPE_TIMESTAMP, milliseconds,
+                RD_KAFKA_VTYPE_HEADERS, headers.0,
+                RD_KAFKA_VTYPE_END,
+            );
+            error
+        };
+        if error != NO_ERROR {
+            return Err(error.into());
+        }
+        std::mem::forget(headers);
+        Ok(())
     }
 }
 

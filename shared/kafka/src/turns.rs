@@ -59,6 +59,11 @@ impl Turns {
         }
     }
 
+    /// How many offsets are known to be unread.
+    pub fn backlog(&self, known_end: impl Fn(Partition) -> Option<i64>) -> i64 {
+        self.partitions.iter().filter_map(|(partition, turn)| Some((known_end(*partition)? - turn.next).max(0))).sum()
+    }
+
     /// Whether the active partitions have changed. `ran_dry` says that they had nothing more to give.
     pub fn review(&mut self, ran_dry: bool, known_end: impl Fn(Partition) -> Option<i64>) -> bool {
         let any_resting = self.partitions.values().any(|turn| turn.resting);

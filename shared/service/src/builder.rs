@@ -1,7 +1,7 @@
 use bumpalo::collections::Vec as ArenaVec;
-use weirstat_record::{Fields, Path, Record, time};
+use weirstat_record::{Fields, Path, Record, Step, time};
 
-use crate::{Columns, Event, Expr, Problem, Reject, Sql, Sum, Value, Weighing, Within};
+use crate::{Columns, Event, Expr, Glimpse, Problem, Reject, Sql, Sum, Value, Weighing, Within};
 
 /// One of a job's `inputs`, with the settings that are the service's to interpret.
 #[derive(Clone, Debug)]
@@ -111,6 +111,13 @@ impl Builder {
             return Err(Problem::new(setting, "name at least one field"));
         }
         columns.0.iter().map(|sql| self.expr(setting, &sql.0)).collect::<Result<_, _>>().map(Key)
+    }
+
+    /// `None` unless the key is just a field.
+    pub fn glimpse(&self, Key(parts): &Key) -> Option<Glimpse> {
+        let [only] = &parts[..] else { return None };
+        let Some(Step::Key(name)) = self.fields.paths()[only.field()?].0.last() else { return None };
+        Some(Glimpse::new(name))
     }
 
     pub fn weight(&mut self, sql: Option<&Sql>) -> Result<Weight, Problem> {

@@ -18,7 +18,7 @@ mod table;
 pub use across::*;
 pub use builder::{Builder, Key, NamedInput, Weight};
 pub use figure::{CONFIDENCE, EXACT_UP_TO, Estimate, Figure};
-pub use gate::{Gate, List, ListSource, Loading};
+pub use gate::{FORESEEN, Gate, List, ListSource, Loading};
 pub use problem::{Problem, parse_settings};
 pub use sequence::{AnySequence, Conduct, Emits, Emitted, Memo, Order, Output, Sequence, Step, Verdict};
 pub use settings::{Columns, Share, Sql, Within, scalar_text};
@@ -29,6 +29,7 @@ pub use table::{Entry, Service, Work};
 pub use weirstat_expr::Expr;
 pub use weirstat_record::{Number, Reject, Sum, Value};
 
+pub use weirstat_record::json::Glimpse;
 pub use weirstat_record::time::Time;
 
 use weirstat_record::Record;
@@ -45,6 +46,12 @@ pub fn prefetch<T: ?Sized>(value: &T) {
     for line in 0..(size_of_val(value) / LINE + 2).min(8) {
         branches::prefetch_read_data::<_, 0>(start.wrapping_add(line * LINE));
     }
+}
+
+/// As [`prefetch`], for just the line of the cache in which `value` begins.
+#[inline(always)]
+pub fn prefetch_line<T>(value: &T) {
+    branches::prefetch_read_data::<_, 0>(std::ptr::from_ref(value));
 }
 
 /// A record that has passed `where`.

@@ -16,7 +16,7 @@ use weirstat_formats::Layout;
 use weirstat_job::{Input, Job, Topic};
 use weirstat_record::time::Time;
 use weirstat_record::{Envelope, MAX_RECORD_BYTES, Reason, Record, Reject};
-use weirstat_service::{Event, Expr, List};
+use weirstat_service::{Event, Expr, FORESEEN, List};
 
 use crate::forward::{check_passes, forward, reject};
 use crate::{Outbox, Outcome, Partial, Run};
@@ -162,6 +162,15 @@ impl Fold {
         // What stood in for them is empty, and dropping it would take a call.
         std::mem::forget(std::mem::replace(&mut self.shares, shares));
         time
+    }
+
+    /// Shows it the next [`FORESEEN`] records, or fewer.
+    pub fn foresee<'a>(&self, records: impl Iterator<Item = &'a [u8]>) {
+        if let Some(pass) = &self.pass {
+            let mut next = [&[][..]; FORESEEN];
+            next.iter_mut().zip(records).for_each(|(place, record)| *place = record);
+            pass.gate.foresee(&next);
+        }
     }
 
     /// Only reads a record: no input that takes it will give it an earlier time than this.

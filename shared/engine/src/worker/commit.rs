@@ -69,6 +69,15 @@ impl<L: Log> Worker<L> {
         Ok(())
     }
 
+    /// Lets Kafka take the records passed so far while more are read.
+    pub(super) async fn write_ahead(&mut self, session: &mut Session) -> Result<(), Interrupt> {
+        let began = self.log.now();
+        self.log.write_ahead(&session.folded).await.inspect_err(|_| self.monitor.status().failed_commits += 1)?;
+        session.folded.clear_messages();
+        self.meter.spend(Stage::Commit, self.log.now() - began, 1);
+        Ok(())
+    }
+
     async fn transact(&mut self, outboxes: &[&Outbox], offsets: &[(Partition, i64)]) -> Result<(), Interrupt> {
         let outcome = self.log.commit(outboxes, offsets).await;
         self.fold.adapt(outcome.is_ok());

@@ -96,6 +96,12 @@ pub trait Log {
     /// Replaces `batch` with what comes within `wait`.
     async fn poll(&mut self, wait: Time, batch: &mut Vec<Self::Message>) -> Result<(), Interrupt>;
 
+    /// Writes messages ahead of the next [`commit`](Self::commit), whose fate they share.
+    async fn write_ahead(&mut self, outbox: &Outbox) -> Result<(), Interrupt>;
+
+    /// Sees to it that what was written ahead is never committed.
+    fn abandon(&mut self);
+
     /// Writes all of the messages or none. With any `offsets`, it fails if the group has moved on since the last
     /// [`Interrupt::Assigned`], and the messages are in the log before that is checked. So a new owner that reads
     /// to [`Reach::Written`] sees all that an old one can ever commit.

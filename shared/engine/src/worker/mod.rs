@@ -135,6 +135,7 @@ impl<L: Log> Worker<L> {
     /// Forgets uncommitted work, and stops reporting on partitions that may now be another's.
     fn stand_down(&mut self) {
         self.fold.forget();
+        self.log.abandon();
         let mut status = self.monitor.status();
         (status.ready, status.lag, status.snapshot) = (false, 0, Snapshot::default());
         (status.event_time, status.open_until, status.waiting, status.thinning) = (None, None, 0, None);

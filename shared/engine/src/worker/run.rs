@@ -3,7 +3,7 @@
 use weirstat_job::Topic;
 use weirstat_record::time::{MILLISECOND, SECOND, Time, has_passed};
 
-use weirstat_service::prefetch;
+use weirstat_service::{FORESEEN, prefetch};
 
 use super::lane::Lane;
 use super::pacer::Pacer;
@@ -108,7 +108,10 @@ impl<L: Log> Worker<L> {
                     if matches!(first.partition().topic, Topic::Source(_)) { Stage::Fold } else { Stage::Merge };
                 self.meter.spend(stage, self.log.now() - since, session.shedder.thinning);
                 rest = &rest[taken..];
-                if self.fold.is_full() || session.folded.is_full() {
+                // With shards, a transaction of theirs could come before the fold's.
+                if !self.job.merges() && session.folded.bytes() >= L::CHUNK_BYTES {
+                    self.write_ahead(session).await?;
+                } else if self.fold.is_full() || session.folded.is_full() {
                     self.commit(session, true, false).await?;
                 }
                 // Closed windows are published before more is merged, as only then can they be evicted.
@@ -145,6 +148,9 @@ impl<L: Log> Worker<L> {
             // Another thread has unpacked them, mostly on another core.
             messages.get(taken + 2 * LOOK_AHEAD).into_iter().for_each(Message::prefetch);
             messages.get(taken + LOOK_AHEAD).and_then(Message::value).into_iter().for_each(prefetch);
+            if taken % FORESEEN == 0 {
+                self.fold.foresee(messages[taken..].iter().filter_map(Message::value));
+            }
             let offset = message.offset();
             taken += 1;
             if message.is_end() || offset >= lane.stop_at {

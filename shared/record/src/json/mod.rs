@@ -10,7 +10,7 @@ use bumpalo::Bump;
 use crate::record::{Kind, Whole, as_text, within_limit};
 use crate::{Envelope, Fields, Path, Reason, Record, Reject, Step, Value};
 use scanner::Scanner;
-pub use skim::skim;
+pub use skim::{Glimpse, skim};
 pub use tokens::is_number;
 
 /// How deep a field that the job uses may nest.

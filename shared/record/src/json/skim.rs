@@ -1,4 +1,4 @@
-//! Finds the values of one key in many records, without reading the rest of them.
+//! Finds the values of one key without reading the rest of the records.
 
 use memchr::memmem;
 
@@ -36,6 +36,26 @@ pub fn skim(bytes: &[u8], key: &str, mut visit: impl FnMut(Value<'_>)) -> Option
     Some(())
 }
 
+/// Guesses at a member's value before its record is read. It may be wrong, so it is good only for a hint.
+#[derive(Clone)]
+pub struct Glimpse(memmem::Finder<'static>);
+
+impl Glimpse {
+    pub fn new(key: &str) -> Self {
+        Self(memmem::Finder::new(&format!("\"{key}\":")).into_owned())
+    }
+
+    /// Plain text or a number.
+    #[inline]
+    pub fn of<'a>(&self, bytes: &'a [u8]) -> Option<&'a [u8]> {
+        let start = tokens::space(bytes, self.0.find(bytes)? + self.0.needle().len());
+        match tokens::scalar(bytes, start)? {
+            (end, Kind::Text) => Some(&bytes[start + 1..end - 1]),
+            (end, kind) => (kind == Kind::Number).then(|| &bytes[start..end]),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -54,6 +74,14 @@ mod tests {
         let lines = r#"{"at":1,"a":{"at" : "two"},"at":3}
             {"b":"at","c":"\"at\":4 \u003c","at":null,"at":5.5}{"at""#;
         assert_eq!(found(lines, "at").unwrap(), r#"1 "two" 3 5.5 "#);
+    }
+
+    #[test]
+    fn a_glimpse_finds_plain_values_and_survives_any_end() {
+        let record = br#"{"b":"a","a": "one","n":-12,"e":"\n","z":null}"#;
+        let seen = ["a", "n", "e", "z", "y"].map(|key| Glimpse::new(key).of(record));
+        assert_eq!(seen, [Some(&b"one"[..]), Some(b"-12"), None, None, None]);
+        assert!((0..19).all(|end| Glimpse::new("a").of(&record[..end]).is_none()));
     }
 
     #[test]
