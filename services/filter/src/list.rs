@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytesize::ByteSize;
 use hashbrown::HashSet;
+use smallvec::SmallVec;
 use weirstat_service::{FORESEEN, List, ListSource, Loading, Share};
 
 use crate::bloom::Shape;
@@ -76,11 +77,8 @@ impl KeyList {
         if let Members::Bloom { filter, .. } = &*self.members
             && filter.shape.is_blocked()
         {
-            let (mut hashes, mut count) = ([0; FORESEEN], 0);
-            for (hash, key) in hashes.iter_mut().zip(keys) {
-                (*hash, count) = (members::hash_bytes(key, self.ignore_case), count + 1);
-            }
-            filter.prefetch(&hashes[..count]);
+            let hashes: SmallVec<_, FORESEEN> = keys.map(|key| members::hash_bytes(key, self.ignore_case)).collect();
+            filter.prefetch(&hashes);
         }
     }
 

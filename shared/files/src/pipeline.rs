@@ -44,7 +44,7 @@ struct Intake<'a> {
 impl Intake<'_> {
     #[inline(always)]
     fn push_all(&mut self, block: &Block) {
-        if self.fold.list().is_none() {
+        if !self.fold.wants_foresight() {
             return block.for_each(|offset, row| self.push(Some(row), &NoEnvelope, block.feed, offset));
         }
         let mut rows = Vec::new();

@@ -1,5 +1,5 @@
 use bumpalo::collections::Vec as ArenaVec;
-use weirstat_record::{Fields, Path, Record, Step, time};
+use weirstat_record::{Fields, Path, Record, time};
 
 use crate::{Columns, Event, Expr, Glimpse, Problem, Reject, Sql, Sum, Value, Weighing, Within};
 
@@ -116,8 +116,7 @@ impl Builder {
     /// `None` unless the key is just a field.
     pub fn glimpse(&self, Key(parts): &Key) -> Option<Glimpse> {
         let [only] = &parts[..] else { return None };
-        let Some(Step::Key(name)) = self.fields.paths()[only.field()?].0.last() else { return None };
-        Some(Glimpse::new(name))
+        Glimpse::new(&self.fields.paths()[only.field()?])
     }
 
     pub fn weight(&mut self, sql: Option<&Sql>) -> Result<Weight, Problem> {

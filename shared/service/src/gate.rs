@@ -5,13 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Event, Reject};
 
-pub const FORESEEN: usize = 16;
-
 /// A job that lets some records through and remembers nothing of them.
 pub trait Gate: Send + Sync {
     fn passes(&self, event: &Event<'_>) -> Result<bool, Reject>;
 
-    /// Shows it the bytes of up to [`FORESEEN`] records that it will soon judge, so that its waits for memory overlap.
+    /// Shows it the bytes of up to [`FORESEEN`](crate::FORESEEN) records that it will soon judge, so that its waits for memory overlap.
     fn foresee(&self, _records: &[&[u8]]) {}
 
     /// A copy for another thread. A loaded list is shared, not copied.

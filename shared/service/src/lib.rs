@@ -18,7 +18,7 @@ mod table;
 pub use across::*;
 pub use builder::{Builder, Key, NamedInput, Weight};
 pub use figure::{CONFIDENCE, EXACT_UP_TO, Estimate, Figure};
-pub use gate::{FORESEEN, Gate, List, ListSource, Loading};
+pub use gate::{Gate, List, ListSource, Loading};
 pub use problem::{Problem, parse_settings};
 pub use sequence::{AnySequence, Conduct, Emits, Emitted, Memo, Order, Output, Sequence, Step, Verdict};
 pub use settings::{Columns, Share, Sql, Within, scalar_text};
@@ -36,6 +36,9 @@ use weirstat_record::Record;
 
 /// A hash map that iterates in the same order in every run, so that a simulated failure can be repeated.
 pub type Map<K, V> = hashbrown::HashMap<K, V, foldhash::fast::FixedState>;
+
+/// For how many records memory is asked at once. The waits overlap only if the requests come close together.
+pub const FORESEEN: usize = 16;
 
 /// Asks the processor for the first few hundred bytes of what will be read soon. Otherwise it would wait for each line of
 /// its cache in turn.

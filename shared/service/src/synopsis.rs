@@ -37,6 +37,11 @@ impl Synopsis {
     }
 
     #[inline]
+    pub fn prefetch(&self) {
+        crate::prefetch(&*self.0);
+    }
+
+    #[inline]
     pub fn get<S: 'static>(&self) -> &S {
         (&*self.0 as &dyn Any).downcast_ref().expect("a synopsis stays with its summary")
     }

@@ -4,14 +4,18 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
+use smallvec::SmallVec;
 use weirstat_job::Job;
 use weirstat_record::Reject;
 use weirstat_record::time::Time;
-use weirstat_service::Event;
+use weirstat_service::{Event, FORESEEN, prefetch_line};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::Partial;
 use crate::cell::{Cell, Group};
+
+/// About so many partials stay in the processor's cache.
+const CACHED: usize = 4096;
 
 /// A pane and a group in a few words. It holds a group of one short value whole, and of any other only a hash.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -26,8 +30,8 @@ impl Print {
     const HASHED: u64 = u64::MAX;
 
     #[inline(always)]
-    fn of(pane: i64, first: Option<&str>, rest: &[u8]) -> Self {
-        let (low, high) = match first.map(str::as_bytes) {
+    fn of(pane: i64, first: Option<&[u8]>, rest: &[u8]) -> Self {
+        let (low, high) = match first {
             Some(value) if value.len() < 16 && rest.is_empty() => {
                 let length = value.len();
                 // Its two ends overlap. Reading them takes no loop, as copying it would.
@@ -89,7 +93,7 @@ impl Cells {
             self.pane = (pane, job.grain.times(pane));
         }
         let (pane, rest, partials) = (self.pane.0, &self.rest[..], &mut self.partials);
-        let print = Print::of(pane, first.flatten(), rest);
+        let print = Print::of(pane, first.flatten().map(str::as_bytes), rest);
         let hash = self.hasher.hash_one(print);
         let is_it = |&(other, at): &(Print, usize)| {
             other == print && (print.is_whole() || first.is_none_or(|first| partials[at].group.is(first, rest)))
@@ -111,6 +115,24 @@ impl Cells {
         cell.events += if job.shed.is_some() { u64::from(event.factor as u32) } else { 1 };
         cell.live |= live;
         Ok(at)
+    }
+
+    #[inline]
+    pub fn outgrows_cache(&self) -> bool {
+        self.partials.len() > CACHED
+    }
+
+    /// Brings the partials of these groups of one value, in the last record's pane, into the cache. Each step depends on
+    /// the last, so each is taken for all of them in a loop of its own.
+    pub fn foresee<'a>(&self, values: impl Iterator<Item = &'a [u8]>) {
+        let hashes: SmallVec<_, FORESEEN> =
+            values.map(|value| self.hasher.hash_one(Print::of(self.pane.0, Some(value), &[]))).collect();
+        let entries: SmallVec<_, FORESEEN> =
+            hashes.iter().filter_map(|&hash| self.index.find(hash, |_| true)).collect();
+        entries.iter().for_each(|entry| prefetch_line(*entry));
+        let cells = || entries.iter().map(|(_, at)| &self.partials[*at].cell);
+        cells().for_each(|cell| prefetch_line(&cell.synopsis));
+        cells().for_each(|cell| cell.synopsis.prefetch());
     }
 
     /// About how many groups it has.
@@ -149,11 +171,11 @@ mod tests {
     fn values_that_differ_in_one_byte_or_in_length_have_different_prints() {
         let changed = |length: usize, at| (0..length).map(|here| if here == at { '\u{7f}' } else { '\0' }).collect();
         let values: Vec<String> = (0..16).flat_map(|length| (0..=length).map(move |at| changed(length, at))).collect();
-        let prints: HashSet<_> = values.iter().map(|value| Print::of(0, Some(value), &[])).collect();
+        let prints: HashSet<_> = values.iter().map(|value| Print::of(0, Some(value.as_bytes()), &[])).collect();
         assert_eq!(prints.len(), values.len());
-        assert!(values.iter().all(|value| Print::of(0, Some(value), &[]).is_whole()));
+        assert!(values.iter().all(|value| Print::of(0, Some(value.as_bytes()), &[]).is_whole()));
         for (first, rest) in [(None, &b""[..]), (Some("sixteen letters!"), b""), (Some("a"), b"b\xFF")] {
-            assert!(!Print::of(0, first, rest).is_whole());
+            assert!(!Print::of(0, first.map(str::as_bytes), rest).is_whole());
         }
     }
 }

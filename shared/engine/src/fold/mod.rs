@@ -12,11 +12,12 @@ mod revisions;
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
 use weirstat_formats::Layout;
 use weirstat_job::{Input, Job, Topic};
 use weirstat_record::time::Time;
 use weirstat_record::{Envelope, MAX_RECORD_BYTES, Reason, Record, Reject};
-use weirstat_service::{Event, Expr, FORESEEN, List};
+use weirstat_service::{Event, Expr, FORESEEN, Glimpse, List};
 
 use crate::forward::{check_passes, forward, reject};
 use crate::{Outbox, Outcome, Partial, Run};
@@ -66,6 +67,8 @@ pub struct Fold {
     /// With `changes`, for the events inside Kafka Connect's envelope.
     payload_readers: Vec<Inner>,
     cells: Cells,
+    /// If the job's groups are by one field.
+    group_glimpse: Option<Glimpse>,
     revisions: Revisions,
     pass: Option<Pass>,
     packer: Option<Packer>,
@@ -111,6 +114,10 @@ impl Fold {
             row_readers: job.inputs.iter().filter(|_| has_inner_json).map(json_reader).collect(),
             payload_readers: job.inputs.iter().filter(|_| job.change_slots.is_some()).map(json_reader).collect(),
             cells: Cells::default(),
+            group_glimpse: match &job.groups[..] {
+                [(_, only)] => only.field().and_then(|slot| Glimpse::new(&job.fields.paths()[slot])),
+                _ => None,
+            },
             revisions: Revisions::default(),
             pass: Pass::new(job, medium),
             packer: Packer::new(job, medium),
@@ -164,12 +171,20 @@ impl Fold {
         time
     }
 
-    /// Shows it the next [`FORESEEN`] records, or fewer.
+    /// Whether records would wait for memory unless they are [foreseen](Self::foresee).
+    #[inline]
+    pub fn wants_foresight(&self) -> bool {
+        self.pass.as_ref().is_some_and(|pass| pass.has_list)
+            || (self.cells.outgrows_cache() && self.group_glimpse.is_some())
+    }
+
+    /// Shows it the next records, of which it looks at [`FORESEEN`].
     pub fn foresee<'a>(&self, records: impl Iterator<Item = &'a [u8]>) {
+        let records: SmallVec<_, FORESEEN> = records.take(FORESEEN).collect();
         if let Some(pass) = &self.pass {
-            let mut next = [&[][..]; FORESEEN];
-            next.iter_mut().zip(records).for_each(|(place, record)| *place = record);
-            pass.gate.foresee(&next);
+            pass.gate.foresee(&records);
+        } else if let Some(glimpse) = &self.group_glimpse {
+            self.cells.foresee(records.iter().filter_map(|record| glimpse.of(record)));
         }
     }
 

@@ -12,6 +12,7 @@ use crate::{Outbox, Outcome};
 
 pub struct Pass {
     pub gate: Box<dyn Gate>,
+    pub has_list: bool,
     pub where_blocks: bool,
     keep_blocked: bool,
     medium: Medium,
@@ -22,8 +23,10 @@ pub struct Pass {
 impl Pass {
     pub fn new(job: &Job, medium: Medium) -> Option<Self> {
         let Work::Pass { ref gate, keep_blocked, where_blocks } = job.work else { return None };
+        let mut gate = gate.fork();
         Some(Self {
-            gate: gate.fork(),
+            has_list: gate.list().is_some(),
+            gate,
             where_blocks,
             keep_blocked,
             medium,

@@ -116,7 +116,7 @@ impl Merge {
             if self.shards[place].index == OVERFLOW_SHARD {
                 self.admit(place, partial, None, &mut TurnedAway::new(), outbox);
             } else {
-                shipper.push(partial, outbox);
+                shipper.push(&partial, outbox);
                 self.shards[place].spoke = true;
             }
         }

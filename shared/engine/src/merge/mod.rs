@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use weirstat_job::Job;
 use weirstat_record::time::{SECOND, Time, has_passed};
+use weirstat_service::FORESEEN;
 
 use crate::order::Voice;
 use crate::stored::{Exchanged, Head, Op, Unreadable, unseal};
@@ -81,7 +82,12 @@ impl Merge {
     /// For a merge that is [`alone`](Self::alone).
     pub fn absorb(&mut self, partials: impl IntoIterator<Item = Partial>, outbox: &mut Outbox) {
         let mut turned_away = TurnedAway::new();
-        for mut partial in partials {
+        let mut partials = Vec::from_iter(partials).into_iter();
+        while let Some(mut partial) = partials.next() {
+            if partials.len().is_multiple_of(FORESEEN) {
+                let next = partials.as_slice().iter().inspect(|next| next.cell.synopsis.prefetch());
+                self.shards[0].state.foresee(next.map(|next| (next.pane, next.group.bytes())));
+            }
             self.shards[0].archive_and_place(&mut partial, None);
             self.admit(0, partial, None, &mut turned_away, outbox);
         }
@@ -118,7 +124,10 @@ impl Merge {
         match unseal(sealed)? {
             Exchanged::Cells(cells) => {
                 let mut turned_away = TurnedAway::new();
-                for cell in cells {
+                for (at, cell) in cells.iter().enumerate() {
+                    if at.is_multiple_of(FORESEEN) {
+                        self.shards[place].state.foresee(cells[at..].iter().map(|next| (next.pane, next.group)));
+                    }
                     let mut partial = cell.restore(state::summary(&self.job))?;
                     self.shards[place].archive_and_place(&mut partial, Some(cell.synopsis));
                     self.admit(place, partial, Some(cell.synopsis), &mut turned_away, outbox);

@@ -5,9 +5,10 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use serde_bytes::Bytes;
+use smallvec::SmallVec;
 use weirstat_job::{Fading, Job};
 use weirstat_record::time::Time;
-use weirstat_service::{AnySummary, Map, Weighing};
+use weirstat_service::{AnySummary, FORESEEN, Map, Weighing};
 
 use super::intervals::Intervals;
 use super::parts::Parts;
@@ -92,6 +93,13 @@ impl State {
 
     pub fn cell(&self, pane: i64, group: &[u8]) -> Option<&Cell> {
         self.panes.get(&pane)?.cells.get(group)
+    }
+
+    /// Brings the cells of the first few of these panes and groups into the cache.
+    pub fn foresee<'a>(&self, arriving: impl Iterator<Item = (i64, &'a [u8])>) {
+        let held: SmallVec<_, FORESEEN> =
+            arriving.take(FORESEEN).filter_map(|(pane, group)| self.cell(pane, group)).collect();
+        held.iter().for_each(|cell| cell.synopsis.prefetch());
     }
 
     /// What a new cell adds. With `emit`, a new group also takes an entry in each of the open windows over it.

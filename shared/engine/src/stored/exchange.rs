@@ -5,7 +5,7 @@ use weirstat_job::{Job, Topic};
 use weirstat_record::time::Time;
 
 use super::order::Reached;
-use super::{StoredCell, seal};
+use super::{StoredCell, seal, seal_with};
 use crate::{Outbox, Partial};
 
 pub const MESSAGE_BYTES: usize = 256 << 10;
@@ -71,32 +71,33 @@ impl Exchanged<'_> {
 pub struct Shipper<'a> {
     job: &'a Job,
     shard: u32,
-    /// Each partial with its synopsis saved.
-    waiting: Vec<(Partial, Vec<u8>)>,
-    bytes: usize,
+    /// The cells of the next message, one after the other, and how many they are.
+    cells: Vec<u8>,
+    count: usize,
 }
 
 impl<'a> Shipper<'a> {
     pub fn new(job: &'a Job, shard: u32) -> Self {
-        Self { job, shard, waiting: Vec::new(), bytes: 0 }
+        Self { job, shard, cells: Vec::new(), count: 0 }
     }
 
-    pub fn push(&mut self, partial: Partial, outbox: &mut Outbox) {
-        let saved = self.job.summary().expect("partials come from a summary").save(&partial.cell.synopsis);
-        self.bytes += saved.len() + partial.group.bytes().len();
-        self.waiting.push((partial, saved));
-        let output = (self.bytes + self.waiting.len() * RESULT_OVERHEAD) * self.job.windows.windows_per_pane();
-        if self.bytes >= MESSAGE_BYTES || output >= OUTPUT_BYTES {
+    pub fn push(&mut self, Partial { pane, group, cell }: &Partial, outbox: &mut Outbox) {
+        let saved = self.job.summary().expect("partials come from a summary").save(&cell.synopsis);
+        postcard::to_extend(&StoredCell::new(*pane, group, cell, &saved), &mut self.cells)
+            .expect("stored types serialize");
+        self.count += 1;
+        let output = (self.cells.len() + self.count * RESULT_OVERHEAD) * self.job.windows.windows_per_pane();
+        if self.cells.len() >= MESSAGE_BYTES || output >= OUTPUT_BYTES {
             self.flush(outbox);
         }
     }
 
     pub fn flush(&mut self, outbox: &mut Outbox) {
-        if !self.waiting.is_empty() {
-            let cells = self.waiting.iter().map(|(it, saved)| StoredCell::new(it.pane, &it.group, &it.cell, saved));
-            Exchanged::Cells(cells.collect()).send([self.shard], outbox);
-            self.waiting.clear();
-            self.bytes = 0;
+        if self.count > 0 {
+            // This is how `Exchanged::Cells` begins: its variant, and its length.
+            let sealed = seal_with(&(0u32, std::mem::take(&mut self.count)), &self.cells);
+            outbox.push(Topic::Exchange, Some(self.shard), None, Some(&sealed));
+            self.cells.clear();
         }
     }
 }

@@ -47,8 +47,14 @@ pub(crate) const UNDECODABLE: Unreadable = Unreadable::Damaged("its content cann
 
 /// A magic byte, the format version, the CRC-32 of the rest, and then the value in postcard's encoding.
 pub(crate) fn seal(value: &impl Serialize) -> Vec<u8> {
+    seal_with(value, &[])
+}
+
+/// For a value of which `rest` is encoded already.
+fn seal_with(value: &impl Serialize, rest: &[u8]) -> Vec<u8> {
     let mut sealed = vec![MAGIC, VERSION, 0, 0, 0, 0];
     postcard::to_extend(value, &mut sealed).expect("stored types serialize");
+    sealed.extend_from_slice(rest);
     let checksum = crc32fast::hash(&sealed[6..]);
     sealed[2..6].copy_from_slice(&checksum.to_le_bytes());
     sealed

@@ -6,6 +6,7 @@
 
 use weirstat_job::Topic;
 use weirstat_record::time::{SECOND, Time, has_passed};
+use weirstat_service::FORESEEN;
 
 use super::lane::LIVE_WITHIN;
 use super::run::Session;
@@ -96,7 +97,11 @@ impl<L: Log> Worker<L> {
             Exchanged::Gap { before: now, partitions: partitions() }.send(shards.clone(), outbox);
         }
         let (mut last_pane, full) = (None, job.summary().map_or(0, |summary| summary.full_bytes()));
-        for partial in self.fold.take() {
+        let mut partials = self.fold.take().into_iter();
+        while let Some(partial) = partials.next() {
+            if partials.len().is_multiple_of(FORESEEN) {
+                partials.as_slice().iter().take(FORESEEN).for_each(|next| next.cell.synopsis.prefetch());
+            }
             let bookkeeping = if last_pane.replace(partial.pane) == Some(partial.pane) { 0 } else { PANE_BYTES };
             let bytes = job.summary().map_or(0, |summary| partial.cell.bytes(&partial.group, summary));
             session.shedder.panes.extend(job.shed.map(|_| partial.pane));
@@ -104,7 +109,7 @@ impl<L: Log> Worker<L> {
                 session.pacer.sent(partial.pane, bookkeeping);
                 session.pacer.sent_partial(partial.pane, &partial.group, bytes, full);
             }
-            shippers[partial.group.shard(shards.end) as usize].push(partial, outbox);
+            shippers[partial.group.shard(shards.end) as usize].push(&partial, outbox);
         }
         shippers.iter_mut().for_each(|shipper| shipper.flush(outbox));
         self.fold.ship(shards.end, outbox, |rank, bytes| session.pacer.sent(job.grain.pane(rank), bytes));

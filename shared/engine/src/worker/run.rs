@@ -141,14 +141,14 @@ impl<L: Log> Worker<L> {
     fn fold_records(&mut self, session: &mut Session, messages: &[L::Message], now: Time) -> Result<usize, Interrupt> {
         let partition = messages[0].partition();
         let Ok(place) = session.lanes.binary_search_by_key(&partition, Lane::partition) else { return Ok(1) };
-        let (lane, outbox, mut taken) = (&mut session.lanes[place], &mut session.folded, 0);
+        let (lane, outbox, mut taken) = (&mut session.lanes[place], &mut session.folded, 0usize);
         let needs_order = self.job.conduct.is_some();
         self.fold.factor = session.shedder.thinning.into();
         for message in messages.iter().take_while(|message| message.partition() == partition) {
             // Another thread has unpacked them, mostly on another core.
             messages.get(taken + 2 * LOOK_AHEAD).into_iter().for_each(Message::prefetch);
             messages.get(taken + LOOK_AHEAD).and_then(Message::value).into_iter().for_each(prefetch);
-            if taken % FORESEEN == 0 {
+            if taken.is_multiple_of(FORESEEN) && self.fold.wants_foresight() {
                 self.fold.foresee(messages[taken..].iter().filter_map(Message::value));
             }
             let offset = message.offset();

@@ -3,8 +3,8 @@
 use memchr::memmem;
 
 use super::tokens;
-use crate::Value;
 use crate::record::Kind;
+use crate::{Path, Step, Value};
 
 /// Shows `visit` every text and number that a member named `key` has in the valid JSON among `bytes`, at any depth, and
 /// perhaps others. `None` if an escape may have hidden one, or the bytes are not text.
@@ -41,8 +41,10 @@ pub fn skim(bytes: &[u8], key: &str, mut visit: impl FnMut(Value<'_>)) -> Option
 pub struct Glimpse(memmem::Finder<'static>);
 
 impl Glimpse {
-    pub fn new(key: &str) -> Self {
-        Self(memmem::Finder::new(&format!("\"{key}\":")).into_owned())
+    /// `None` for an element of an array.
+    pub fn new(path: &Path) -> Option<Self> {
+        let Step::Key(key) = path.0.last()? else { return None };
+        Some(Self(memmem::Finder::new(&format!("\"{key}\":")).into_owned()))
     }
 
     /// Plain text or a number.
@@ -79,9 +81,10 @@ mod tests {
     #[test]
     fn a_glimpse_finds_plain_values_and_survives_any_end() {
         let record = br#"{"b":"a","a": "one","n":-12,"e":"\n","z":null}"#;
-        let seen = ["a", "n", "e", "z", "y"].map(|key| Glimpse::new(key).of(record));
+        let glimpse = |key: &str| Glimpse::new(&Path(vec![Step::Key(key.to_owned())])).unwrap();
+        let seen = ["a", "n", "e", "z", "y"].map(|key| glimpse(key).of(record));
         assert_eq!(seen, [Some(&b"one"[..]), Some(b"-12"), None, None, None]);
-        assert!((0..19).all(|end| Glimpse::new("a").of(&record[..end]).is_none()));
+        assert!((0..19).all(|end| glimpse("a").of(&record[..end]).is_none()));
     }
 
     #[test]
