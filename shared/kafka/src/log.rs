@@ -61,7 +61,7 @@ struct KafkaLog<'a> {
     fetcher: Fetcher,
     writer: Writer,
     joined: bool,
-    fence: Option<ConsumerGroupMetadata>,
+    fence: Option<Arc<ConsumerGroupMetadata>>,
     described: BTreeMap<Topic, TopicInfo>,
     checked_at: Instant,
     /// True if the topics written may not be as the writer takes them to be.
@@ -228,7 +228,7 @@ impl Log for KafkaLog<'_> {
         match rebalance {
             Some(Rebalance::Revoked) => return Err(Interrupt::Revoked),
             Some(Rebalance::Assigned(assigned, fence)) => {
-                self.fence = fence;
+                self.fence = fence.map(Arc::new);
                 let partitions = assigned.iter().filter_map(|(name, index)| self.fetcher.partition(name, *index));
                 return Err(Interrupt::Assigned(partitions.collect()));
             }
@@ -254,7 +254,7 @@ impl Log for KafkaLog<'_> {
             Some(fence) if !self.fetcher.consumer().assignment_lost() => {
                 let list = self.fetcher.list(offsets);
                 list.elements().iter_mut().for_each(|element| element.set_metadata(OFFSET_METADATA));
-                Some((list, fence))
+                Some((list, Arc::clone(fence)))
             }
             _ => {
                 return Err(Interrupt::Unavailable("this replica has lost its place in the consumer group".to_owned()));

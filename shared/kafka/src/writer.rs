@@ -1,6 +1,7 @@
 //! Producers: the transactional one of a worker, and a plain one for generated traffic.
 
 use std::collections::VecDeque;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::ConsumerGroupMetadata;
@@ -49,6 +50,17 @@ impl Sender {
     /// Waits until all that was sent is in the log.
     pub fn flush(&self) -> Result<(), Interrupt> {
         self.wait_until(|| native::flush(self.0.client(), Duration::from_millis(20)))
+    }
+
+    /// While no broker is up, librdkafka waits for the group's coordinator whatever the timeout. So the call has a thread
+    /// of its own, with which the producer is left behind if it takes too long.
+    fn send_offsets(self, offsets: TopicPartitionList, fence: Arc<ConsumerGroupMetadata>) -> Result<Self, Interrupt> {
+        let (answer, answered) = mpsc::channel();
+        std::thread::spawn(move || {
+            answer.send(self.0.send_offsets_to_transaction(&offsets, &fence, TIMEOUT).map(|()| self))
+        });
+        let outcome = answered.recv_timeout(TIMEOUT).unwrap_or(Err(KafkaError::Flush(Code::OperationTimedOut)));
+        outcome.map_err(|error| failure("commit", &error))
     }
 
     fn wait_until(&self, is_done: impl Fn() -> bool) -> Result<(), Interrupt> {
@@ -142,12 +154,12 @@ impl Writer {
     pub fn commit(
         &mut self,
         outboxes: &[&Outbox],
-        offsets: Option<(TopicPartitionList, &ConsumerGroupMetadata)>,
+        offsets: Option<(TopicPartitionList, Arc<ConsumerGroupMetadata>)>,
     ) -> Result<(), Interrupt> {
-        let Transaction { sender, .. } = self.write(outboxes)?;
+        let Transaction { mut sender, .. } = self.write(outboxes)?;
         sender.flush()?;
         if let Some((offsets, fence)) = offsets {
-            step(sender.0.send_offsets_to_transaction(&offsets, fence, TIMEOUT))?;
+            sender = sender.send_offsets(offsets, fence)?;
         }
         step(sender.0.commit_transaction(TIMEOUT))?;
         self.sender = Some(sender);

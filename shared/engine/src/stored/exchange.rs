@@ -23,6 +23,7 @@ pub struct Mark {
 
 #[derive(Serialize, Deserialize)]
 pub enum Exchanged<'a> {
+    /// A [`Shipper`] writes it.
     Cells(#[serde(borrow)] Vec<StoredCell<'a>>),
     /// With the number of partitions of each source, as one that has sent no mark yet must be waited for.
     Progress {
