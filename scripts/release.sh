@@ -7,7 +7,8 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 target=${CARGO_TARGET_DIR:-$root/target}
 folder=${1:-$target/dist}
 
-cargo build --release --locked --manifest-path "$root/Cargo.toml" --package weirstat --target-dir "$target"
+cargo build --release --locked --manifest-path "$root/Cargo.toml" --config "$root/.cargo/config.toml" \
+  --package weirstat --target-dir "$target"
 binary=$target/release/weirstat
 name=weirstat-$("$binary" --version | cut -d' ' -f2)-$(rustc --print host-tuple)
 

@@ -82,12 +82,10 @@ fn a_kill_between_writing_and_committing_passes_each_record_once() {
 #[track_caller]
 fn assert_passed_once(site: &Site, count: i64) {
     for (ending, first) in [("", 0), (".blocked", 1)] {
-        let mut numbers: Vec<_> = site
-            .kafka
-            .read(&site.topic(ending))
-            .iter()
-            .map(|it| parse(it.payload().unwrap())["n"].as_i64().unwrap())
-            .collect();
+        // A killed replica's transaction hides what follows it until the broker has aborted it.
+        let read = || site.kafka.read(&site.topic(ending));
+        eventually("every record to be readable", || read().len() as i64 >= count / 2);
+        let mut numbers: Vec<_> = read().iter().map(|it| parse(it.payload().unwrap())["n"].as_i64().unwrap()).collect();
         numbers.sort_unstable();
         assert!(numbers.into_iter().eq((first..count).step_by(2)));
     }

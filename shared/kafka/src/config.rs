@@ -47,7 +47,7 @@ const PRODUCER_DEFAULTS: Properties = &[
     ("queue.buffering.max.messages", "1000000"),
     // Back-to-back transactions are told to retry, and wait this long.
     ("retry.backoff.ms", "10"),
-    // A transaction is open only while it is written, and a killed replica's blocks readers until it times out
+    // A transaction is open only briefly, and a killed replica's blocks readers until it times out
     // and the broker, which looks every ten seconds, aborts it.
     ("transaction.timeout.ms", "6000"),
 ];

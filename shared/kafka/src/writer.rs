@@ -6,12 +6,10 @@ use std::time::{Duration, Instant};
 
 use rdkafka::consumer::ConsumerGroupMetadata;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
-
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, TopicPartitionList};
 use weirstat_engine::{Interrupt, Outbox};
 use weirstat_job::Topic;
-
 use weirstat_record::time::{self, MILLISECOND};
 
 use crate::config::{Connection, explain};
