@@ -157,7 +157,8 @@ impl<'a> Record<'a> {
         match self.slots[slot] {
             held @ Slot { kind: Kind::Int, .. } => Some(held.bits() as i64),
             Slot { kind: Kind::Text | Kind::Number, start, end } => {
-                few_digits(self.text.as_bytes().get(start as usize..end as usize)?)
+                let through = self.text.as_bytes().get(..end as usize)?;
+                last_digits(through, end - start).or_else(|| few_digits(through.get(start as usize..)?))
             }
             _ => None,
         }
@@ -215,6 +216,20 @@ impl<'a> Record<'a> {
     }
 }
 
+/// The number that ends `text`, if it is `count` digits and those are at most eight. A loop's end would be mispredicted.
+#[inline(always)]
+fn last_digits(text: &[u8], count: u32) -> Option<i64> {
+    const EACH: u64 = u64::from_le_bytes([1; 8]);
+    let kept = u64::MAX.checked_shl(8 * 8u32.checked_sub(count)?)?;
+    let digits = (u64::from_le_bytes(*text.last_chunk()?) ^ (EACH * u64::from(b'0'))) & kept;
+    if (digits | digits.wrapping_add(EACH * 6)) & (EACH * 0xF0) != 0 {
+        return None;
+    }
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00FF_00FF_00FF_00FF;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_FFFF_0000_FFFF;
+    Some(i64::from((fours * 10_000 + (fours >> 32)) as u32))
+}
+
 #[inline(always)]
 fn few_digits(text: &[u8]) -> Option<i64> {
     let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |digits| (-1, digits));
@@ -236,4 +251,23 @@ pub fn as_text(bytes: &[u8]) -> Result<&str, Reject> {
         let valid = bytes.utf8_chunks().next().map_or(0, |chunk| chunk.valid().len());
         Reason::Malformed.because(format_args!("byte {} is not UTF-8 text; save the input as UTF-8", valid + 1))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn digits_are_read_at_once_as_they_are_one_by_one() {
+        for count in 0..10 {
+            let changes = (0..count).flat_map(|at| (0..=u8::MAX).map(move |byte| (at, byte)));
+            for (at, byte) in changes {
+                let mut text = [b"99999999", &b"908172635"[..count]].concat();
+                text[8 + at] = byte;
+                let is_plain = count <= 8 && byte.is_ascii_digit();
+                assert_eq!(last_digits(&text, count as u32), few_digits(&text[8..]).filter(|_| is_plain));
+            }
+        }
+        assert_eq!([last_digits(b"12345678", 0), last_digits(b"1234567", 1)], [None, None]);
+    }
 }

@@ -106,3 +106,15 @@ fn when_a_layout_is_that_of_a_record_with_other_slots_or_another_length() {
         assert!((1..4).all(|cut| !oracle.check(&record.as_bytes()[..record.len() - cut])));
     }
 }
+
+#[test]
+fn when_any_byte_of_a_record_with_a_known_layout_is_another() {
+    let mut oracle = oracle::Oracle::new();
+    for length in 0..140 {
+        let record = format!(r#"{{"b":-10,"fifteen_long":"{}é","a":"z"}}"#, "x".repeat(length)).into_bytes();
+        assert!(oracle.check(&record));
+        for (at, byte) in (0..record.len()).flat_map(|at| b"\"\\\0\n\xC3\xFF-0".map(|byte| (at, byte))) {
+            oracle.check(&[&record[..at], &[byte], &record[at + 1..]].concat());
+        }
+    }
+}

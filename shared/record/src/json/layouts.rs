@@ -12,7 +12,8 @@ use crate::record::{Kind, Slot};
 const MAX_BYTES: usize = 8 << 10;
 const MAX_STEPS: usize = 4096;
 /// Room for a step to look past the record's end.
-const PADDING: usize = 128;
+const PADDING: usize = 2 * BLOCK;
+const BLOCK: usize = 64;
 /// Once there is no room for more layouts, a miss costs this many hits. When they have cost too much, layouts are
 /// forgotten, and not tried again for some records.
 const MISS: i32 = 3;
@@ -30,9 +31,11 @@ enum Then {
 
 #[derive(Clone, Copy)]
 struct Step {
+    /// Quotes follow it, so that one comparison also tells whether the scalar is a string.
     lead: u8x16,
-    /// A bit for each byte of `lead` that counts.
+    /// A bit for each byte of `lead` that counts, and the same with a string's opening quote.
     mask: u16,
+    string_mask: u32,
     length: u8,
     then: Then,
     slot: u16,
@@ -42,15 +45,19 @@ struct Step {
 }
 
 impl Step {
+    const LONGEST_LEAD: usize = 15;
+
     fn new(lead: &[u8], then: Then, slot: u16) -> Self {
-        let (mut padded, length) = ([0; 16], lead.len() as u8);
+        let (mut padded, length) = ([b'"'; 16], lead.len() as u8);
         padded[..lead.len()].copy_from_slice(lead);
-        let mask = ((1u32 << length) - 1) as u16;
-        Self { lead: padded.into(), mask, length, then, slot, next: NONE, other: NONE }
+        // Bits that stand for no byte never match.
+        let (mask, string_mask) = ((1 << length) - 1, if then == Then::Scalar { (2 << length) - 1 } else { u32::MAX });
+        Self { lead: padded.into(), mask, string_mask, length, then, slot, next: NONE, other: NONE }
     }
 }
 
 /// The record at hand.
+#[repr(C, align(64))]
 struct Padded {
     /// Zeros follow it. They end any token, so that no step need look for the record's end.
     bytes: [u8; MAX_BYTES + PADDING],
@@ -58,23 +65,46 @@ struct Padded {
     stops: [u8; (MAX_BYTES + PADDING) / 8],
 }
 
+#[inline(always)]
+fn stops_in(block: &[u8; BLOCK]) -> u64 {
+    let quarter = |at: usize| u64::from(tokens::stops_string(block.as_chunks().0[at].into()).to_bitmask()) << (16 * at);
+    quarter(0) | quarter(1) | quarter(2) | quarter(3)
+}
+
 impl Padded {
+    /// Stops are found in the record itself, as reading the copy would wait for it to be written.
     #[inline(always)]
     fn fill(&mut self, record: &[u8]) {
-        self.bytes[..record.len()].copy_from_slice(record);
-        self.bytes[record.len()..][..32].fill(0);
-        let chunks = &self.bytes.as_chunks::<32>().0[..=record.len() / 32];
-        for (chunk, stops) in chunks.iter().zip(self.stops.as_chunks_mut().0) {
-            let half = |at: usize| tokens::stops_string(chunk.as_chunks().0[at].into()).to_bitmask();
-            *stops = (half(0) | half(1) << 16).to_le_bytes();
+        let ((blocks, tail), stops) = (record.as_chunks(), self.stops.as_chunks_mut().0);
+        for ((block, copy), stops) in blocks.iter().zip(self.bytes.as_chunks_mut().0).zip(&mut *stops) {
+            (*copy, *stops) = (*block, stops_in(block).to_le_bytes());
         }
+        self.bytes[record.len()..][..BLOCK].fill(0);
+        let last_stops = match record.last_chunk::<BLOCK>() {
+            Some(last) => {
+                self.bytes[record.len() - BLOCK..][..BLOCK].copy_from_slice(last);
+                // The top bit is for the first zero.
+                (stops_in(last) >> 1 | 1 << 63) >> (BLOCK - 1 - tail.len())
+            }
+            None => {
+                self.bytes[..tail.len()].copy_from_slice(tail);
+                stops_in(&self.bytes.as_chunks().0[0])
+            }
+        };
+        stops[blocks.len()] = last_stops.to_le_bytes();
     }
 
-    /// The first stop from `at` on, if it is near.
+    /// Where the plain text that begins at `at` ends, if that is at a quote.
     #[inline(always)]
-    fn stop(&self, at: usize) -> Option<usize> {
-        let bits = u64::from_le_bytes(*self.stops[at / 8..].first_chunk()?) >> (at % 8);
-        (bits != 0).then(|| at + bits.trailing_zeros() as usize)
+    fn closing_quote(&self, mut at: usize) -> Option<usize> {
+        loop {
+            match u64::from_le_bytes(*self.stops.get(at / 8..)?.first_chunk()?) >> (at % 8) {
+                0 => at = at / 8 * 8 + 64,
+                bits => {
+                    return Some(at + bits.trailing_zeros() as usize).filter(|&at| self.bytes.get(at) == Some(&b'"'));
+                }
+            }
+        }
     }
 }
 
@@ -92,10 +122,16 @@ impl Layouts {
     pub fn read(&mut self, bytes: &[u8], slots: &mut [Slot]) -> bool {
         let Some(padded) = self.padded.as_mut().filter(|_| bytes.len() < MAX_BYTES) else { return false };
         padded.fill(bytes);
-        slots.fill(Slot::default());
+        slots.iter_mut().for_each(|slot| slot.kind = Kind::Missing);
         let is_known = follow(&self.steps, padded, slots) == Some(bytes.len());
         self.credit = (self.credit + i32::from(is_known)).min(MOST_CREDIT);
         is_known
+    }
+
+    /// The record that it has just read, which has this length, if that is UTF-8. Whole blocks are checked fastest.
+    #[inline]
+    pub fn text(&self, length: usize) -> Option<&str> {
+        simdutf8::basic::from_utf8(&self.padded.as_ref()?.bytes[..length.next_multiple_of(BLOCK)]).ok()?.get(..length)
     }
 
     /// For a valid record that it could not read, and the slots that this filled.
@@ -146,19 +182,21 @@ fn follow(steps: &[Step], padded: &Padded, slots: &mut [Slot]) -> Option<usize> 
         if at >= MAX_BYTES {
             return None;
         }
-        let (bytes, start) = (&padded.bytes, at + usize::from(step.length % 32));
-        let lead = u8x16::from_array(*bytes[at..].first_chunk()?);
+        let (bytes, start) = (&padded.bytes, at + usize::from(step.length % 16));
+        let differs = !u8x16::from_array(*bytes[at..].first_chunk()?).simd_eq(step.lead).to_bitmask();
+        if differs & step.string_mask == 0
+            && let Some(quote) = padded.closing_quote(start + 1)
+        {
+            if let Some(slot) = slots.get_mut(usize::from(step.slot)) {
+                *slot = Slot::new(Kind::Text, start + 1, quote);
+            }
+            (at, step) = (quote + 1, steps.get(usize::from(step.next))?);
+            continue;
+        }
         let end = match step.then {
-            _ if !lead.simd_eq(step.lead).to_bitmask() as u16 & step.mask != 0 => None,
+            _ if differs as u16 & step.mask != 0 => None,
             Then::Scalar => {
-                let token = if bytes[start] == b'"'
-                    && let Some(stop) = padded.stop(start + 1)
-                    && bytes.get(stop) == Some(&b'"')
-                {
-                    Some((stop + 1, Kind::Text))
-                } else {
-                    tokens::scalar(bytes, start)
-                };
+                let token = tokens::scalar(bytes, start);
                 if let (Some((end, kind)), Some(slot)) = (token, slots.get_mut(usize::from(step.slot))) {
                     *slot = Slot::of_token(kind, start, end);
                 }
@@ -181,8 +219,8 @@ fn layout_of(bytes: &[u8], slots: &[Slot]) -> Option<Vec<Step>> {
     }
     let (mut steps, mut lead_from, mut at) = (Vec::new(), 0, 0);
     let mut push = |lead: &[u8], then, slot| {
-        let (before, last) = lead.split_at((lead.len() - 1) / 16 * 16);
-        steps.extend(before.chunks(16).map(|part| Step::new(part, Then::More, NONE)));
+        let (before, last) = lead.split_at((lead.len() - 1) / Step::LONGEST_LEAD * Step::LONGEST_LEAD);
+        steps.extend(before.chunks(Step::LONGEST_LEAD).map(|part| Step::new(part, Then::More, NONE)));
         steps.push(Step::new(last, then, slot));
     };
     while at < bytes.len() {

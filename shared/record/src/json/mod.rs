@@ -41,8 +41,8 @@ impl Reader {
     /// For JSON that weirstat made, which may be larger than a record may.
     #[inline]
     pub fn read_any_size<'a>(&'a mut self, bytes: &'a [u8], envelope: &'a dyn Envelope) -> Result<Record<'a>, Reject> {
-        let text = as_text(unframed(bytes))?;
-        let slots = self.scanner.scan(text.as_bytes()).ok_or_else(|| diagnose(text))?;
+        let bytes = unframed(bytes);
+        let (text, slots) = self.scanner.scan(bytes).ok_or_else(|| diagnose(bytes))?;
         // Writing its length when nothing changes would stall the read of it below.
         if !self.unescaped.is_empty() {
             self.unescaped.clear();
@@ -86,7 +86,11 @@ fn unframed(bytes: &[u8]) -> &[u8] {
 
 /// The scanner only says no; serde_json says why.
 #[cold]
-fn diagnose(text: &str) -> Reject {
+fn diagnose(bytes: &[u8]) -> Reject {
+    let text = match as_text(bytes) {
+        Ok(text) => text,
+        Err(reject) => return reject,
+    };
     match serde_json::from_str::<serde::de::IgnoredAny>(text) {
         Err(error) => Reason::Malformed.because(format_args!("not valid JSON: {error}")),
         Ok(_) if !text.trim_ascii_start().starts_with('{') => {

@@ -101,14 +101,16 @@ impl Scanner {
         }
     }
 
-    /// `None` unless `bytes`, which are UTF-8, are one valid object.
+    /// Gives the record as text, and its slots. `None` unless `bytes` are one valid object in UTF-8.
     #[inline]
-    pub fn scan(&mut self, bytes: &[u8]) -> Option<&mut [Slot]> {
-        if !self.layouts.read(bytes, &mut self.slots) {
-            self.walk(bytes)?;
-            self.layouts.learn(bytes, &self.slots);
+    pub fn scan<'a>(&'a mut self, bytes: &'a [u8]) -> Option<(&'a str, &'a mut [Slot])> {
+        if self.layouts.read(bytes, &mut self.slots) {
+            return Some((self.layouts.text(bytes.len())?, &mut self.slots));
         }
-        Some(&mut self.slots)
+        let text = simdutf8::basic::from_utf8(bytes).ok()?;
+        self.walk(bytes)?;
+        self.layouts.learn(bytes, &self.slots);
+        Some((text, &mut self.slots))
     }
 
     #[inline(never)]

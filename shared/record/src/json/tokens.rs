@@ -62,19 +62,24 @@ pub fn string(bytes: &[u8], quote: usize) -> Option<(usize, bool)> {
 }
 
 #[inline(always)]
-fn digits(bytes: &[u8], at: usize) -> Option<usize> {
-    let end = find(bytes, at, |chunk| {
+fn after_digits(bytes: &[u8], at: usize) -> usize {
+    find(bytes, at, |chunk| {
         let value = chunk - u8x16::splat(b'0');
         value.max(u8x16::splat(10)).simd_eq(value)
-    });
-    (end > at).then_some(end)
+    })
+}
+
+#[inline(always)]
+fn digits(bytes: &[u8], at: usize) -> Option<usize> {
+    Some(after_digits(bytes, at)).filter(|end| *end > at)
 }
 
 #[inline(always)]
 pub fn number(bytes: &[u8], start: usize) -> Option<usize> {
     let first = start + usize::from(*bytes.get(start)? == b'-');
-    let mut at = digits(bytes, first)?;
-    if bytes[first] == b'0' && at > first + 1 {
+    // The search begins in the same place with a sign as without, so it need not wait to learn which.
+    let mut at = after_digits(bytes, start + 1);
+    if !bytes.get(first)?.is_ascii_digit() || (bytes[first] == b'0' && at > first + 1) {
         return None;
     }
     if bytes.get(at) == Some(&b'.') {

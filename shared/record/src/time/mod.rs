@@ -84,9 +84,11 @@ impl Parser {
     /// The time, if `text` is in the same minute as the last that was parsed.
     #[inline(always)]
     pub fn parse_nearby(&self, text: &str) -> Option<Time> {
-        let ((before, seconds, after), (last_before, last_after, start)) =
-            (split_at_seconds(text.as_bytes())?, &self.minute);
-        start.filter(|_| before == last_before && after.iter().eq(last_after)).map(|start| start + seconds)
+        let ((before, rest), (last_before, last_after, start)) = (text.as_bytes().split_first_chunk()?, &self.minute);
+        let (start, (seconds, after)) = (start.filter(|_| before == last_before)?, leading_seconds(rest)?);
+        let ends_alike =
+            if let ([only], [last]) = (after, &last_after[..]) { only == last } else { after.iter().eq(last_after) };
+        ends_alike.then(|| start + seconds)
     }
 
     /// Parses, and remembers the minute for [`parse_nearby`](Self::parse_nearby).
@@ -147,18 +149,21 @@ impl Parser {
 }
 
 /// Cuts `2026-01-01T10:00:05.25Z` into `2026-01-01T10:00:`, 5.25 seconds and `Z`.
-#[inline(always)]
 fn split_at_seconds(text: &[u8]) -> Option<(&[u8; 17], Time, &[u8])> {
-    let (before, rest) = text.split_first_chunk::<17>()?;
-    let ([.., b'T' | b' ', _, _, b':', _, _, b':'], [tens @ b'0'..=b'5', ones @ b'0'..=b'9', rest @ ..]) =
-        (before, rest)
-    else {
+    let (before @ [.., b'T' | b' ', _, _, b':', _, _, b':'], rest) = text.split_first_chunk::<17>()? else {
         return None;
     };
+    leading_seconds(rest).map(|(seconds, after)| (before, seconds, after))
+}
+
+/// Also gives what follows them.
+#[inline(always)]
+fn leading_seconds(text: &[u8]) -> Option<(Time, &[u8])> {
+    let [tens @ b'0'..=b'5', ones @ b'0'..=b'9', rest @ ..] = text else { return None };
     let seconds = Time::from((tens - b'0') * 10 + (ones - b'0')) * SECOND;
-    let [b'.', fraction @ ..] = rest else { return Some((before, seconds, rest)) };
+    let [b'.', fraction @ ..] = rest else { return Some((seconds, rest)) };
     let (nanoseconds, length) = fraction_of_second(fraction);
-    (length > 0).then(|| (before, seconds + nanoseconds, &fraction[length..]))
+    (length > 0).then(|| (seconds + nanoseconds, &fraction[length..]))
 }
 
 /// Up to nine leading digits as billionths, and how many they are.
