@@ -1,5 +1,6 @@
 //! Which keys are the heaviest.
 
+mod batched;
 mod lossy;
 mod shed;
 
@@ -13,6 +14,7 @@ use weirstat_service::{
     Summary, Weighing, Weight, Work, scalar_text,
 };
 
+use batched::Batched;
 pub use lossy::{Bounded, LossyCounts};
 use shed::Shed;
 
@@ -70,7 +72,7 @@ struct HeavyHitters {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Counts {
-    keys: LossyCounts,
+    keys: Batched,
     /// It stays last, as state may end before it.
     #[serde(skip_serializing_if = "Shed::is_unused", deserialize_with = "Shed::if_there")]
     shed: Shed,
@@ -95,13 +97,13 @@ struct Item {
 }
 
 impl HeavyHitters {
-    fn heaviest<'a>(&self, counts: &'a Counts) -> Vec<Bounded<'a>> {
+    /// For one key, or else for the heaviest.
+    fn answer_with(&self, counts: &Counts, key: Option<&str>, largest: f64) -> Answer {
+        let keys = counts.keys.settled();
         // 0.1 times 30 is a hair over 3, and a key with 3 must not be missed for that.
-        let threshold = self.support * counts.keys.total().to_f64() * (1.0 - 1e-15);
-        counts.keys.heaviest(threshold, self.top.unwrap_or(usize::MAX))
-    }
-
-    fn answer_with(&self, counts: &Counts, items: Vec<Bounded<'_>>, largest: f64) -> Answer {
+        let threshold = self.support * keys.total().to_f64() * (1.0 - 1e-15);
+        let heaviest = || keys.heaviest(threshold, self.top.unwrap_or(usize::MAX));
+        let items = key.map_or_else(heaviest, |key| vec![keys.bounds(key)]);
         let item = |(key, lower, upper): Bounded<'_>| {
             let parts = (self.key.parts() > 1).then(|| serde_json::from_str(key).ok()).flatten();
             let Estimate { estimate, lower, upper, confidence } =
@@ -109,7 +111,7 @@ impl HeavyHitters {
             let confidence = (confidence < 1.0).then_some(confidence);
             Item { key: parts.unwrap_or(key.into()), estimate, lower, upper, confidence }
         };
-        let total = counts.shed.widen(Estimate::exact(counts.keys.total()), largest);
+        let total = counts.shed.widen(Estimate::exact(keys.total()), largest);
         let bounds = (total.confidence < 1.0).then(|| json!({ "total": total.bounds() }));
         Answer { total: total.estimate, items: items.into_iter().map(item).collect(), bounds }
     }
@@ -137,12 +139,12 @@ impl Summary for HeavyHitters {
     }
 
     fn merge(&self, counts: &mut Counts, other: &Counts) {
-        counts.keys.merge(&other.keys, self.keep);
+        counts.keys.finish().merge(&other.keys.settled(), self.keep);
         counts.shed.merge(other.shed);
     }
 
     fn answer(&self, counts: &Counts) -> impl Serialize {
-        self.answer_with(counts, self.heaviest(counts), 1.0)
+        self.answer_with(counts, None, 1.0)
     }
 
     #[inline]
@@ -174,16 +176,16 @@ impl Summary for HeavyHitters {
     }
 
     fn scale(&self, counts: &mut Counts, factor: f64) {
-        counts.keys.scale(factor);
+        counts.keys.settle().scale(factor);
     }
 
     fn answer_sampled(&self, counts: &Counts, largest: f64) -> Json {
-        json!(self.answer_with(counts, self.heaviest(counts), largest))
+        json!(self.answer_with(counts, None, largest))
     }
 
     fn ask(&self, counts: &Counts, question: &Question<'_>) -> Option<Json> {
         let key = question.key.map(|key| self.spell(key));
-        let items = key.as_ref().map_or_else(|| self.heaviest(counts), |key| vec![counts.keys.bounds(key)]);
-        (question.quantiles.is_none() && question.keeps.is_none()).then(|| json!(self.answer_with(counts, items, 1.0)))
+        let is_askable = question.quantiles.is_none() && question.keeps.is_none();
+        is_askable.then(|| json!(self.answer_with(counts, key.as_deref(), 1.0)))
     }
 }

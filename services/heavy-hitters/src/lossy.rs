@@ -8,16 +8,16 @@
 
 use hashbrown::HashTable;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use weirstat_service::Sum;
+use weirstat_service::{FORESEEN, Sum, prefetch_line};
 use xxhash_rust::xxh3::xxh3_128;
 
 /// A key with its lower and upper bound.
 pub type Bounded<'a> = (&'a str, Sum, Sum);
 
-type Hash = (u64, u64);
+pub(crate) type Hash = (u64, u64);
 
 #[inline]
-fn hash(key: &str) -> Hash {
+pub(crate) fn hash(key: &str) -> Hash {
     let bits = xxh3_128(key.as_bytes());
     (bits as u64, (bits >> 64) as u64)
 }
@@ -45,6 +45,7 @@ pub struct LossyCounts {
     /// All keys end to end, so that a new one costs no allocation.
     keys: String,
     counters: Vec<Counter>,
+    /// Empty until a counter is to change, as most restored summaries are only read.
     index: HashTable<u32>,
 }
 
@@ -55,8 +56,13 @@ impl LossyCounts {
 
     #[inline]
     pub fn update(&mut self, key: &str, weight: Sum, keep: usize) {
+        self.update_hashed(key, hash(key), weight, keep);
+    }
+
+    #[inline]
+    pub(crate) fn update_hashed(&mut self, key: &str, hash: Hash, weight: Sum, keep: usize) {
         self.total += weight;
-        self.counter(key, hash(key), self.floor).seen += weight;
+        self.counter(key, hash, self.floor).seen += weight;
         if self.counters.len() >= 2 * keep {
             self.prune(keep);
         }
@@ -67,15 +73,19 @@ impl LossyCounts {
         self.counters.iter_mut().for_each(|counter| counter.missed += other.floor);
         self.floor += other.floor;
         self.total += other.total;
-        for theirs in &other.counters {
-            let counter = self.counter(other.key(theirs), theirs.hash, self.floor);
-            counter.seen += theirs.seen;
-            counter.missed = (counter.missed - other.floor + theirs.missed).max(0.0);
+        for theirs in other.counters.chunks(FORESEEN) {
+            self.foresee(theirs.iter().map(|theirs| theirs.hash));
+            for theirs in theirs {
+                let counter = self.counter(other.key(theirs), theirs.hash, self.floor);
+                counter.seen += theirs.seen;
+                counter.missed = (counter.missed - other.floor + theirs.missed).max(0.0);
+            }
         }
         if self.counters.len() > keep {
             self.prune(keep);
             self.counters.shrink_to_fit();
             self.keys.shrink_to_fit();
+            self.index = HashTable::new();
         }
     }
 
@@ -88,7 +98,7 @@ impl LossyCounts {
 
     /// Any key's bounds, whether it has a counter or not.
     pub fn bounds<'a>(&self, key: &'a str) -> Bounded<'a> {
-        match self.find(hash(key)).map(|at| &self.counters[at as usize]) {
+        match self.counters.iter().find(|counter| self.key(counter) == key) {
             Some(counter) => (key, counter.seen, counter.upper()),
             None => (key, Sum::ZERO, self.floor.into()),
         }
@@ -116,14 +126,32 @@ impl LossyCounts {
         &self.keys[counter.key_start..counter.key_end]
     }
 
+    /// Brings these keys' counters into the cache.
     #[inline]
-    fn find(&self, hash: Hash) -> Option<u32> {
-        self.index.find(hash.0, |&at| self.counters[at as usize].hash == hash).copied()
+    pub(crate) fn foresee(&self, hashes: impl Iterator<Item = Hash>) {
+        for &at in hashes.filter_map(|hash| self.index.find(hash.0, |_| true)) {
+            prefetch_line(&self.counters[at as usize].hash);
+        }
+    }
+
+    /// Leaves room for one more. The table's own way to grow would read the counters in no order.
+    #[cold]
+    fn fill_index(&mut self) {
+        let hash_of = |&at: &u32| self.counters[at as usize].hash.0;
+        self.index.clear();
+        self.index.reserve(self.counters.len() + 1, hash_of);
+        for at in 0..self.counters.len() as u32 {
+            self.index.insert_unique(hash_of(&at), at, hash_of);
+        }
     }
 
     #[inline]
     fn counter(&mut self, key: &str, hash: Hash, missed: f64) -> &mut Counter {
-        let at = self.find(hash).unwrap_or_else(|| {
+        if self.index.len() < self.counters.len() || self.index.len() == self.index.capacity() {
+            self.fill_index();
+        }
+        let found = self.index.find(hash.0, |&at| self.counters[at as usize].hash == hash);
+        let at = found.copied().unwrap_or_else(|| {
             let (at, key_start) = (self.counters.len() as u32, self.keys.len());
             self.keys.push_str(key);
             self.counters.push(Counter { seen: Sum::ZERO, missed, hash, key_start, key_end: self.keys.len() });
@@ -143,12 +171,10 @@ impl LossyCounts {
         let room = String::with_capacity(self.keys.len());
         let old_keys = std::mem::replace(&mut self.keys, room);
         self.index.clear();
-        for at in 0..keep {
-            let counter = &mut self.counters[at];
+        for counter in &mut self.counters {
             let key = &old_keys[counter.key_start..counter.key_end];
             (counter.key_start, counter.key_end) = (self.keys.len(), self.keys.len() + key.len());
             self.keys.push_str(key);
-            self.index.insert_unique(counter.hash.0, at as u32, |&at| self.counters[at as usize].hash.0);
         }
     }
 }
@@ -166,12 +192,13 @@ impl Serialize for LossyCounts {
 impl<'de> Deserialize<'de> for LossyCounts {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (total, floor, stored) = Stored::deserialize(deserializer)?;
-        let keys = String::with_capacity(stored.iter().map(|(key, ..)| key.len()).sum());
-        let (counters, index) = (Vec::with_capacity(stored.len()), HashTable::with_capacity(stored.len()));
-        let mut counts = Self { total, floor: floor.to_f64(), keys, counters, index };
-        for (key, seen, missed) in stored {
-            counts.counter(key, hash(key), missed.to_f64()).seen = seen;
-        }
-        Ok(counts)
+        let mut keys = String::with_capacity(stored.iter().map(|(key, ..)| key.len()).sum());
+        let counter = |&(key, seen, missed): &(&str, Sum, Sum)| {
+            let key_start = keys.len();
+            keys.push_str(key);
+            Counter { seen, missed: missed.to_f64(), hash: hash(key), key_start, key_end: keys.len() }
+        };
+        let counters = stored.iter().map(counter).collect();
+        Ok(Self { total, floor: floor.to_f64(), keys, counters, index: HashTable::new() })
     }
 }
