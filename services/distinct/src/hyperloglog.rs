@@ -3,15 +3,14 @@
 //! The answer depends only on the set of keys: not on their order, on repeats, or on how sketches were merged.
 //! Keys are hashed and registers chosen as in Apache DataSketches, so that those libraries can read it.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
-use weirstat_service::{EXACT_UP_TO, Estimate, Map};
+use weirstat_service::{EXACT_UP_TO, Estimate};
 
 use crate::datasketches;
+use crate::sparse::{MAX_RANK, RANK_BITS, Sparse, zeros};
 
 const HASH_SEED: u32 = 9001;
-const RANK_BITS: u32 = 6;
-const MAX_RANK: usize = (1 << RANK_BITS) - 1;
 /// Standard errors to either side. The normal curve gives 97% for it, which leaves room for the skew of the real one.
 const SPREAD: f64 = 2.17;
 
@@ -38,17 +37,31 @@ impl Precision {
     /// The register and rank of a fingerprint.
     #[inline]
     fn split(self, fingerprint: u64) -> (u32, u8) {
-        ((fingerprint >> RANK_BITS) as u32 & (self.registers() as u32 - 1), fingerprint as u8 & MAX_RANK as u8)
+        ((fingerprint >> RANK_BITS) as u32 & (self.registers() as u32 - 1), fingerprint as u8 & MAX_RANK)
     }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub enum HyperLogLog {
     /// Sorted fingerprints, while they are few. The first take no allocation.
     Exact(SmallVec<u64, 4>),
-    /// The registers that are not zero, while that is smaller than all of them.
-    Sparse(#[serde(with = "gaps")] Map<u32, u8>),
+    Sparse(Sparse),
     Dense(Registers),
+}
+
+/// A list pays for longer in storage than in memory, where it has to be sorted.
+impl Serialize for HyperLogLog {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let list = if let Self::Dense(dense) = self { Sparse::of_ranks(dense.clone().settle()) } else { None };
+        Self::serialize(list.map(Self::Sparse).as_ref().unwrap_or(self), serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for HyperLogLog {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::deserialize(deserializer)
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,10 +84,14 @@ impl Registers {
     }
 
     fn settle(&mut self) -> &[u8] {
-        for (register, rank) in self.pending.drain(..) {
-            self.ranks.get_mut(register as usize).into_iter().for_each(|held| *held = rank.max(*held));
-        }
+        raise_all(&mut self.ranks, self.pending.drain(..));
         &self.ranks
+    }
+}
+
+fn raise_all(ranks: &mut [u8], updates: impl Iterator<Item = (u32, u8)>) {
+    for (register, rank) in updates {
+        ranks.get_mut(register as usize).into_iter().for_each(|held| *held = rank.max(*held));
     }
 }
 
@@ -88,7 +105,7 @@ impl HyperLogLog {
     #[inline]
     pub fn update(&mut self, key: &str, precision: Precision) {
         let (low, high) = mur3::murmurhash3_x64_128(key.as_bytes(), HASH_SEED);
-        let rank = u64::from(high.leading_zeros() + 1).min(MAX_RANK as u64);
+        let rank = u64::from(high.leading_zeros() + 1).min(MAX_RANK.into());
         self.insert(low << RANK_BITS | rank, precision);
     }
 
@@ -99,24 +116,30 @@ impl HyperLogLog {
             if known.len() < EXACT_UP_TO {
                 return known.insert(at, fingerprint);
             }
-            self.take_over(Self::Sparse(Map::default()), precision);
+            self.take_over(Self::Sparse(Sparse::default()), precision);
             self.raise(precision.split(fingerprint), precision);
         }
     }
 
     #[inline]
-    fn raise(&mut self, (register, rank): (u32, u8), precision: Precision) {
+    fn raise(&mut self, update: (u32, u8), precision: Precision) {
         match self {
-            Self::Dense(registers) => registers.raise((register, rank)),
-            Self::Sparse(ranks) if ranks.len() < precision.registers() / 20 => {
-                let held = ranks.entry(register).or_default();
-                *held = rank.max(*held);
+            Self::Dense(registers) => registers.raise(update),
+            Self::Sparse(list) => {
+                if !list.raise(update, precision.registers() / 20) {
+                    self.make_dense(precision);
+                }
             }
-            _ => {
-                let registers = Registers { ranks: vec![0; precision.registers()], pending: vec![(register, rank)] };
-                self.take_over(Self::Dense(registers), precision);
-            }
+            Self::Exact(_) => unreachable!("it has no registers"),
         }
+    }
+
+    #[cold]
+    fn make_dense(&mut self, precision: Precision) {
+        self.take_over(
+            Self::Dense(Registers { ranks: vec![0; precision.registers()], pending: Vec::new() }),
+            precision,
+        );
     }
 
     /// Moves into a roomier form.
@@ -134,7 +157,8 @@ impl HyperLogLog {
                 theirs.pending.iter().for_each(|&update| ours.raise(update));
             }
             (Self::Exact(_), _) | (_, Self::Dense(_)) => self.take_over(other.clone(), precision),
-            (_, Self::Sparse(others)) => others.iter().for_each(|(&at, &rank)| self.raise((at, rank), precision)),
+            (Self::Dense(ours), Self::Sparse(theirs)) => raise_all(&mut ours.ranks, theirs.ranks()),
+            (_, Self::Sparse(theirs)) => theirs.ranks().for_each(|update| self.raise(update, precision)),
         }
     }
 
@@ -142,9 +166,10 @@ impl HyperLogLog {
         let registers = precision.registers() as f64;
         let (empty, all) = match self {
             Self::Exact(known) => return Estimate::exact(known.len() as f64),
-            Self::Sparse(ranks) => {
-                let empty = registers - ranks.len() as f64;
-                (empty, empty + ranks.values().map(halved).sum::<f64>())
+            Self::Sparse(list) => {
+                let list = list.settled();
+                let empty = registers - list.ranks().len() as f64;
+                (empty, empty + list.ranks().map(|(_, rank)| halved(&rank)).sum::<f64>())
             }
             Self::Dense(dense) => {
                 let (mut dense, mut lanes) = (dense.clone(), [0.0; 16]);
@@ -152,8 +177,7 @@ impl HyperLogLog {
                 for chunk in dense.settle().as_chunks::<16>().0 {
                     lanes.iter_mut().zip(chunk).for_each(|(sum, rank)| *sum += halved(rank));
                 }
-                let zeros = |chunk: &[u8]| f64::from(chunk.iter().map(|rank| u8::from(*rank == 0)).sum::<u8>());
-                (dense.ranks.chunks(128).map(zeros).sum(), lanes.iter().sum())
+                (zeros(&dense.ranks) as f64, lanes.iter().sum())
             }
         };
         let filled = all - empty;
@@ -167,12 +191,10 @@ impl HyperLogLog {
     pub fn export(&self, precision: Precision) -> Vec<u8> {
         match self {
             Self::Exact(known) => {
-                let split = |one: &u64| ((one >> RANK_BITS) as u32, *one as u8 & MAX_RANK as u8);
+                let split = |one: &u64| ((one >> RANK_BITS) as u32, *one as u8 & MAX_RANK);
                 datasketches::from_keys(precision.0, known.iter().map(split))
             }
-            Self::Sparse(ranks) => {
-                datasketches::from_registers(precision.0, ranks.iter().map(|(&at, &rank)| (at, rank)))
-            }
+            Self::Sparse(list) => datasketches::from_registers(precision.0, list.ranks()),
             Self::Dense(Registers { ranks, pending }) => {
                 let settled = (0..).zip(ranks.iter().copied());
                 datasketches::from_registers(precision.0, settled.chain(pending.iter().copied()))
@@ -184,7 +206,7 @@ impl HyperLogLog {
     pub fn heap_bytes(&self) -> usize {
         match self {
             Self::Exact(known) => usize::from(known.spilled()) * known.capacity() * size_of::<u64>(),
-            Self::Sparse(ranks) => ranks.allocation_size(),
+            Self::Sparse(list) => list.heap_bytes(),
             Self::Dense(registers) => registers.ranks.capacity() + Registers::BATCH * size_of::<(u32, u8)>(),
         }
     }
@@ -202,23 +224,42 @@ fn sigma(share_empty: f64) -> f64 {
     share_empty + terms.take(64).map(|(x, scale)| x * scale).sum::<f64>()
 }
 
-/// Stores sparse registers in order, each as its distance from the last, which takes about two bytes.
-mod gaps {
+#[cfg(test)]
+mod tests {
     use super::*;
 
-    pub fn serialize<S: serde::Serializer>(ranks: &Map<u32, u8>, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut packed: Vec<u32> = ranks.iter().map(|(&at, &rank)| at << RANK_BITS | u32::from(rank)).collect();
-        packed.sort_unstable();
-        let mut last = 0;
-        serializer.collect_seq(packed.into_iter().map(|next| next - std::mem::replace(&mut last, next)))
+    fn sketch(keys: impl Iterator<Item = usize>, precision: Precision) -> HyperLogLog {
+        let mut sketch = HyperLogLog::default();
+        keys.for_each(|key| sketch.update(&key.to_string(), precision));
+        sketch
     }
 
-    pub fn deserialize<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Map<u32, u8>, D::Error> {
-        let mut packed = 0u32;
-        let unpack = |gap| {
-            packed = packed.wrapping_add(gap);
-            (packed >> RANK_BITS, packed as u8 & MAX_RANK as u8)
-        };
-        Ok(Vec::<u32>::deserialize(deserializer)?.into_iter().map(unpack).collect())
+    fn restored(sketch: &HyperLogLog) -> HyperLogLog {
+        postcard::from_bytes(&postcard::to_vec(sketch).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn the_registers_depend_only_on_the_keys_in_every_form() {
+        for precision in [8, 12, 16].map(Precision) {
+            for count in [257, 511, 513, 1100, 3200, 3400, 7000, 18_000, 20_000] {
+                let whole = sketch(0..count, precision);
+                let mut merged = restored(&sketch(0..count / 3, precision));
+                merged.merge(&restored(&sketch((count / 4..count).rev(), precision)), precision);
+                let repeated = sketch((0..count).flat_map(|key| [key, key / 2, key]), precision);
+                for other in [restored(&whole), restored(&repeated), repeated, merged] {
+                    assert!(other.export(precision) == whole.export(precision), "{count}");
+                    assert_eq!(other.estimate(precision).bounds(), whole.estimate(precision).bounds());
+                    assert!(other.heap_bytes() <= precision.registers() + 256, "{count}: {}", other.heap_bytes());
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_sketch_with_few_registers_set_is_stored_as_their_distances() {
+        let mut ranks = vec![0; 256];
+        (ranks[1], ranks[4]) = (3, 1);
+        let dense = HyperLogLog::Dense(Registers { ranks, pending: vec![(4, 2), (1, 1)] });
+        assert_eq!(postcard::to_vec(&dense).unwrap(), [1, 2, 67, 0xBF, 1]);
     }
 }

@@ -2,6 +2,7 @@
 
 mod datasketches;
 mod hyperloglog;
+mod sparse;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
