@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use weirstat_job::Job;
 use weirstat_record::Reject;
 use weirstat_record::time::Time;
-use weirstat_service::{Event, FORESEEN, prefetch_line};
+use weirstat_service::{AnySummary, Event, FORESEEN, prefetch_line};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::Partial;
@@ -16,6 +16,7 @@ use crate::cell::{Cell, Group};
 
 /// About so many partials stay in the processor's cache.
 const CACHED: usize = 4096;
+const RECENT_BITS: u32 = 9;
 
 /// A pane and a group in a few words. It holds a group of one short value whole, and of any other only a hash.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -56,13 +57,24 @@ impl Print {
     fn is_whole(self) -> bool {
         self.high != Self::HASHED
     }
+
+    /// A clash only costs a search of the index, so this need not be a good hash.
+    #[inline]
+    fn recent_slot(self) -> usize {
+        let mixed = self.low ^ self.high.rotate_left(29) ^ self.pane.cast_unsigned().rotate_left(43);
+        (mixed.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - RECENT_BITS)) as usize
+    }
 }
+
+/// A partial's print and place.
+type Entry = (Print, usize);
 
 #[derive(Default)]
 pub struct Cells {
     partials: Vec<Partial>,
-    /// Each partial's place.
-    index: HashTable<(Print, usize)>,
+    index: HashTable<Entry>,
+    /// While partials are few, the entries last found. Looking here takes half as long as searching the index.
+    recent: Vec<Option<Entry>>,
     hasher: DefaultHashBuilder,
     bytes: usize,
     /// The first and last of their panes.
@@ -92,29 +104,42 @@ impl Cells {
             let pane = job.grain.pane(event.time);
             self.pane = (pane, job.grain.times(pane));
         }
-        let (pane, rest, partials) = (self.pane.0, &self.rest[..], &mut self.partials);
-        let print = Print::of(pane, first.flatten().map(str::as_bytes), rest);
-        let hash = self.hasher.hash_one(print);
-        let is_it = |&(other, at): &(Print, usize)| {
-            other == print && (print.is_whole() || first.is_none_or(|first| partials[at].group.is(first, rest)))
+        let print = Print::of(self.pane.0, first.flatten().map(str::as_bytes), &self.rest);
+        let at = match self.recent.get(print.recent_slot()) {
+            Some(Some(entry)) if self.is_of(entry, print, first) => entry.1,
+            _ => self.find_or_add(print, first, summary),
         };
-        let found = self.index.find(hash, is_it).map(|(_, at)| *at);
-        let at = found.unwrap_or_else(|| {
-            std::hint::cold_path();
-            let partial = Partial { pane, group: Group::of(first, &mut self.rest), cell: Cell::new(summary.empty()) };
-            self.bytes += partial.cell.bytes(&partial.group, summary) + 2 * size_of::<(Print, usize)>();
-            partials.push(partial);
-            self.panes = Some(self.panes.map_or((pane, pane), |(first, last)| (first.min(pane), last.max(pane))));
-            self.index
-                .insert_unique(hash, (print, partials.len() - 1), |(print, _)| self.hasher.hash_one(print))
-                .get()
-                .1
-        });
-        let cell = &mut partials[at].cell;
+        let cell = &mut self.partials[at].cell;
         self.bytes = self.bytes.wrapping_add_signed(summary.update(&mut cell.synopsis, event)?);
         cell.events += if job.shed.is_some() { u64::from(event.factor as u32) } else { 1 };
         cell.live |= live;
         Ok(at)
+    }
+
+    #[inline(always)]
+    fn is_of(&self, &(other, at): &Entry, print: Print, first: Option<Option<&str>>) -> bool {
+        other == print && (print.is_whole() || first.is_none_or(|first| self.partials[at].group.is(first, &self.rest)))
+    }
+
+    #[inline(never)]
+    fn find_or_add(&mut self, print: Print, first: Option<Option<&str>>, summary: &dyn AnySummary) -> usize {
+        let (hash, pane) = (self.hasher.hash_one(print), print.pane);
+        let found = self.index.find(hash, |entry| self.is_of(entry, print, first)).map(|(_, at)| *at);
+        let at = found.unwrap_or_else(|| {
+            let partial = Partial { pane, group: Group::of(first, &mut self.rest), cell: Cell::new(summary.empty()) };
+            self.bytes += partial.cell.bytes(&partial.group, summary) + 2 * size_of::<Entry>();
+            self.panes = Some(self.panes.map_or((pane, pane), |(first, last)| (first.min(pane), last.max(pane))));
+            self.index.insert_unique(hash, (print, self.partials.len()), |(print, _)| self.hasher.hash_one(print));
+            self.partials.push(partial);
+            self.partials.len() - 1
+        });
+        if self.outgrows_cache() {
+            self.recent.clear();
+        } else if found.is_some() {
+            self.recent.resize(1 << RECENT_BITS, None);
+            self.recent[print.recent_slot()] = Some((print, at));
+        }
+        at
     }
 
     #[inline]
@@ -152,6 +177,7 @@ impl Cells {
 
     pub fn take(&mut self) -> Vec<Partial> {
         self.index.clear();
+        self.recent.clear();
         (self.bytes, self.panes) = (0, None);
         let mut partials = std::mem::take(&mut self.partials);
         // A cell stays empty if the record that it was made for is rejected.

@@ -144,18 +144,24 @@ impl Packer {
     /// Empties it into the exchange. `sent` is told each message's last rank and size.
     pub fn ship(&mut self, shards: u32, outbox: &mut Outbox, mut sent: impl FnMut(Time, usize)) {
         self.index.sort_by_key(|(place, ..)| *place);
-        let mut run = Vec::with_capacity(self.packed.len().min(2 * MESSAGE_BYTES));
-        for shard in 0..shards {
-            let mut own = self.index.iter().filter(|(_, hash, _)| (*hash >> 32) as u32 % shards == shard).peekable();
-            while let Some((place, _, span)) = own.next() {
-                push_record(&mut run, place, &self.packed[span.clone()]);
-                if run.len() >= MESSAGE_BYTES || own.peek().is_none() {
-                    Exchanged::Records(Bytes::new(&run)).send([shard], outbox);
-                    sent(place.rank, run.len());
-                    run.clear();
-                }
+        // All shards are served in one pass, which reads `packed` nearly in order.
+        let room = (self.packed.len() + self.index.len() * USUAL_PLACE_BYTES) / shards as usize;
+        let mut runs: Vec<_> = (0..shards).map(|_| (Vec::with_capacity(room.min(MESSAGE_BYTES) / 8 * 9), 0)).collect();
+        let mut send = |shard, (run, last_rank): &mut (Vec<u8>, Time)| {
+            Exchanged::Records(Bytes::new(run)).send([shard], outbox);
+            sent(*last_rank, run.len());
+            run.clear();
+        };
+        for (place, hash, span) in &self.index {
+            let shard = (*hash >> 32) as u32 % shards;
+            let run = &mut runs[shard as usize];
+            push_record(&mut run.0, place, &self.packed[span.clone()]);
+            run.1 = place.rank;
+            if run.0.len() >= MESSAGE_BYTES {
+                send(shard, run);
             }
         }
+        (0..).zip(&mut runs).filter(|(_, run)| !run.0.is_empty()).for_each(|(shard, run)| send(shard, run));
         self.clear();
     }
 
