@@ -3,7 +3,7 @@
 use rand::distr::{Alphanumeric, SampleString};
 use rand::prelude::*;
 use rdkafka::Message;
-use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::message::{Header, Headers, OwnedHeaders, OwnedMessage};
 use rdkafka::producer::{BaseRecord, Producer};
 use serde_json::json;
 
@@ -46,6 +46,26 @@ fn each_record_has_one_outcome_and_a_reject_keeps_its_bytes() {
         assert_eq!(origin, [&site.input, "0", &offset.to_string(), reason]);
     }
     assert!(rejects.len() == 3 && !replica.log().contains("ERROR") && replica.log().len() < 2000);
+}
+
+#[test]
+fn headers_are_found_after_any_value_in_any_codec() {
+    let site = Site::new("headers", 1, SUM);
+    let (values, mut sent) = (["", "x", "\0", &"y".repeat(300)].map(str::to_owned), Vec::new());
+    for codec in ["none", "gzip", "snappy", "lz4", "zstd"] {
+        let writer = site.kafka.producer_with(None, &[("compression.type", codec), ("linger.ms", "200")]);
+        for (value, count) in values.iter().flat_map(|value| [0, 1, 64, 0].map(|count| (value, count))) {
+            let add = |headers: OwnedHeaders, _| headers.insert(Header { key: "own", value: Some(codec) });
+            let headers = (0..count).fold(OwnedHeaders::new(), add);
+            writer.send(BaseRecord::to(&site.input).payload(value.as_bytes()).headers(headers));
+            sent.push(count);
+        }
+        writer.flush();
+    }
+    site.produce([(0, json!({ "v": 1 }))]);
+    site.run_to_end();
+    let own = |reject: &OwnedMessage| reject.headers().unwrap().iter().filter(|header| header.key == "own").count();
+    assert_eq!(site.kafka.read(&site.topic(".rejects")).iter().map(own).collect::<Vec<_>>(), sent);
 }
 
 #[test]

@@ -16,6 +16,8 @@ use crate::turns::Turns;
 
 const BATCH_MESSAGES: usize = 1024;
 const BATCH_BYTES: usize = 1 << 20;
+const SMALLEST_BATCH: usize = 10_000;
+const LARGEST_BATCH: usize = 16 << 20;
 /// Transactions' markers alone may leave so many offsets unread.
 const FEW: i64 = 100;
 
@@ -37,9 +39,13 @@ impl Fetcher {
     pub const END: i64 = -1;
 
     pub fn new(connection: &Connection, group: &str, topics: Vec<(Topic, String)>) -> Result<Self, Interrupt> {
-        let config = connection.consumer(group);
-        let size =
-            FetchSize::new(config.get("fetch.max.bytes").and_then(|bytes| bytes.parse().ok()).unwrap_or(usize::MAX));
+        let mut config = connection.consumer(group);
+        let most = config.get("fetch.max.bytes").and_then(|bytes| bytes.parse::<usize>().ok());
+        // librdkafka unpacks a batch of LZ4 into at most so many bytes, and then copies them to make more room.
+        if let Some(most) = most {
+            config.set("message.max.bytes", most.clamp(SMALLEST_BATCH, LARGEST_BATCH).to_string());
+        }
+        let size = FetchSize::new(most.unwrap_or(usize::MAX));
         let consumer = config.create_with_context(Context::default());
         let queue = BatchQueue::new(consumer.map_err(|error| Interrupt::Refused(explain(&error)))?, &topics);
         Ok(Self { queue, topics, batch_length: 1, size, turns: Turns::default(), reading: Vec::new(), refusal: None })

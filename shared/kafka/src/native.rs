@@ -143,6 +143,22 @@ impl Fetched {
         self.raw().len + self.raw().key_len
     }
 
+    /// librdkafka sets up a parser even to find no headers, which costs as much as reading the record's fields.
+    #[inline]
+    fn surely_lacks_headers(&self) -> bool {
+        let raw = self.raw();
+        let value = raw.payload.cast::<u8>();
+        // SAFETY: a value that is not empty lies where it was fetched or unpacked, at least six bytes into its record. In
+        // Kafka's old formats the four before it are its length. In the present one the count of headers follows it, and a
+        // broker takes no record without that.
+        unsafe {
+            raw.len > 0
+                && raw.err == NO_ERROR
+                && value.sub(4).cast::<[u8; 4]>().read() != (raw.len as u32).to_be_bytes()
+                && value.add(raw.len).read() == 0
+        }
+    }
+
     #[inline]
     pub(crate) fn error(&self) -> Option<Code> {
         (self.raw().err != NO_ERROR && !self.is_end()).then(|| self.raw().err.into())
@@ -198,6 +214,9 @@ impl Envelope for Fetched {
     }
 
     fn header_at(&self, index: usize) -> Option<(&[u8], Option<&[u8]>)> {
+        if index == 0 && self.surely_lacks_headers() {
+            return None;
+        }
         // SAFETY: the message lives as long as `self`.
         unsafe { header(self.message.as_ptr(), index) }
     }
