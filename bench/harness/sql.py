@@ -44,7 +44,9 @@ def joined(left: File, right: File) -> str:
 def matched(file: File) -> str:
     """The users of each 404, its group's next POST and the next 304 after that, in less than a minute."""
     columns = {"at_time": "time", "key": file.fields.group, "item": file.fields.user}
+    # DuckDB guesses that few rows pass these filters, and would join them by nested loops.
     return f"""
+        SET asof_loop_join_threshold = 0;
         WITH clicks AS MATERIALIZED {_scan(file, {**columns, "status": "status", "method": "method"})}
         SELECT a.item, b.item, c.item FROM (FROM clicks WHERE status = '404') AS a
         ASOF JOIN (FROM clicks WHERE method = 'POST') AS b ON a.key = b.key AND a.at_time < b.at_time
