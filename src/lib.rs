@@ -1,5 +1,6 @@
 //! The `weirstat` command.
 
+mod allocator;
 mod cli;
 mod commands;
 mod console;

@@ -31,9 +31,9 @@ pub fn check(arguments: &cli::Jobs) -> Result<()> {
 }
 
 fn describe(job: &Job, list_entries: Option<usize>) -> Vec<(&'static str, Vec<String>)> {
-    let overhead = job.threads.unwrap_or(1) * Budget::OVERHEAD;
-    let (memory, bound) = (Size(job.memory.total), Size(job.memory.total + overhead));
-    let mut memory = vec![format!("at most {bound}: {memory} for the job and {} of overhead", Size(overhead))];
+    let (memory, bound) = (Size(job.memory.total), Size(job.memory_bound()));
+    let overhead = Size(job.memory_bound() - job.memory.total);
+    let mut memory = vec![format!("at most {bound}: {memory} for the job and {overhead} of overhead")];
     memory.extend(list_entries.map(|entries| format!("its list has {entries} keys")));
     let (mut window, mut metrics) = (Vec::new(), Vec::new());
     let emit = job.emit.filter(|_| job.conduct.as_ref().is_none_or(|it| it.emits != Emits::Windows));
@@ -99,7 +99,7 @@ fn acls(job: &Job) -> Vec<String> {
 
 /// `jobs` are all of the file's.
 fn describe_query(query: &Query, jobs: &[Job]) -> Vec<(&'static str, Vec<String>)> {
-    let (bound, memory, overhead) = (Size(query.memory + Budget::OVERHEAD), Size(query.memory), Size(Budget::OVERHEAD));
+    let (bound, memory, overhead) = (Size(query.memory_bound()), Size(query.memory), Size(Budget::OVERHEAD));
     let asked = jobs.iter().filter(|job| !job.history.is_empty()).map(|job| &*job.name).collect::<Vec<_>>().join(", ");
     let serves = match asked.is_empty() {
         true => "the web page; no job has `history`, so no question can be asked".to_owned(),

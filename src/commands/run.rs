@@ -16,7 +16,7 @@ use weirstat_service::{ListSource, Problem};
 use crate::console::{Console, Tables};
 use crate::kafka_store::KafkaStore;
 use crate::server::Server;
-use crate::{Usage, cli, load, supervisor};
+use crate::{Usage, allocator, cli, load, supervisor};
 
 pub fn on_kafka(arguments: &cli::Run) -> Result<()> {
     let file = load::whole(&arguments.jobs)?;
@@ -31,6 +31,7 @@ pub fn on_kafka(arguments: &cli::Run) -> Result<()> {
         let threads = job.threads.unwrap_or(1);
         watched.push(Watched::new(&Arc::new(job), threads));
     }
+    allocator::keep_within(watched.iter().map(|watched| &*watched.job), None);
     let server = Server::bind(&file.http, store)?;
     server.show(&watched, None, &[]);
     let signals = supervisor::listen(Some(&server), false)?;
@@ -64,6 +65,8 @@ pub fn on_files(arguments: &cli::Run) -> Result<()> {
         std::io::stdout().is_terminal().then(Tables::default),
     );
     redirect(&mut console, &arguments.outputs, &jobs, &paths)?;
+    let query = arguments.serve.then(|| query.unwrap_or_default());
+    allocator::keep_within(&jobs, query.as_ref());
     let jobs: Vec<_> = jobs.into_iter().map(Arc::new).collect();
     let monitors: Vec<_> = jobs.iter().map(|_| Monitor::default()).collect();
     let is_stream = feeds.iter().any(|feed| feed.origin.is_stream());
@@ -78,7 +81,7 @@ pub fn on_files(arguments: &cli::Run) -> Result<()> {
     let server = Server::bind(&http, store.clone())?;
     let watch =
         |(job, monitor): (&Arc<Job>, &Monitor)| Watched { job: Arc::clone(job), monitors: vec![monitor.clone()] };
-    server.show(&jobs.iter().zip(&monitors).map(watch).collect::<Vec<_>>(), Some(query.unwrap_or_default()), &jobs);
+    server.show(&jobs.iter().zip(&monitors).map(watch).collect::<Vec<_>>(), query, &jobs);
     let stop = supervisor::listen(Some(&server), false)?.stop;
     let waiter = std::thread::spawn({
         let (stop, store) = (Arc::clone(&stop), Arc::clone(&store));

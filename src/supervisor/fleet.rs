@@ -16,7 +16,7 @@ use weirstat_service::ListSource;
 
 use super::crew::Crew;
 use crate::server::Server;
-use crate::{Usage, cli, load};
+use crate::{Usage, allocator, cli, load};
 
 /// What the process was built around.
 const FIXED: [&str; 2] = ["kafka", "http"];
@@ -136,6 +136,7 @@ impl<'a> Fleet<'a> {
     fn show(&self, server: &Server) {
         let Some(Plan { versions, query }) = &self.plan else { return };
         let here: Vec<_> = self.crews.values().map(|(crew, _)| crew.watched.clone()).collect();
+        allocator::keep_within(here.iter().map(|watched| &*watched.job), query.as_ref());
         server.show(&here, query.clone(), &versions.values().map(|it| Arc::clone(&it.job)).collect::<Vec<_>>());
     }
 

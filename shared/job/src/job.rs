@@ -88,6 +88,11 @@ impl Budget {
 }
 
 impl Job {
+    /// The most resident memory that it adds to its process.
+    pub fn memory_bound(&self) -> usize {
+        self.memory.total + self.threads.unwrap_or(1) * Budget::OVERHEAD
+    }
+
     pub fn summary(&self) -> Option<&dyn AnySummary> {
         match &self.work {
             Work::Summarize(summary) => Some(&**summary),

@@ -49,6 +49,11 @@ impl Query {
     /// For its name and its schema.
     pub(crate) const ENTRY: Entry = Entry::of::<Settings>();
 
+    /// The most resident memory that it adds to its process.
+    pub fn memory_bound(&self) -> usize {
+        self.memory + crate::Budget::OVERHEAD
+    }
+
     /// `None` if the settings are another service's.
     pub(crate) fn read(name: &str, settings: &Map<String, Json>) -> Option<Result<Self, Problem>> {
         let mut own = settings.clone();

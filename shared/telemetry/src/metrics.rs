@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
 use weirstat_engine::{Outcome, Stage, Status, Tally, Watched};
-use weirstat_job::{Budget, Job};
+use weirstat_job::Job;
 use weirstat_record::Reason;
 use weirstat_record::time::{self, SECOND, Time};
 
@@ -141,11 +141,10 @@ impl Series<'_> {
             "The most that they may take, in all replicas together for synopses.",
             limit as f64,
         );
-        let bound = job.memory.total + workers.len() * Budget::OVERHEAD;
         self.plain(
             "weirstat_memory_bound_bytes",
             "The most resident memory that the job adds to its process.",
-            bound as f64,
+            job.memory_bound() as f64,
         );
 
         let list = workers.iter().find_map(|worker| worker.list);
