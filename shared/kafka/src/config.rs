@@ -5,7 +5,7 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
 use weirstat_job::settings::{Kafka, read_secret};
 
-type Properties<'a> = &'a [(&'a str, &'a str)];
+pub(crate) type Properties<'a> = &'a [(&'a str, &'a str)];
 
 const CONSUMER_DEFAULTS: Properties = &[
     // A killed replica's partitions move on after this.
@@ -97,10 +97,12 @@ impl Connection {
         config
     }
 
-    pub(crate) fn consumer(&self, group: &str) -> ClientConfig {
-        let mut config = self.config(CONSUMER_DEFAULTS, CONSUMER_FIXED);
-        // A consumer sends nothing large, but librdkafka wants this to be within `fetch.max.bytes`.
-        config.set("group.id", group).set("message.max.bytes", "10000");
+    /// `own` are what this consumer needs, whatever the user has set.
+    pub(crate) fn consumer(&self, group: &str, own: Properties) -> ClientConfig {
+        let mut config = self.config(CONSUMER_DEFAULTS, &[CONSUMER_FIXED, own, &[("group.id", group)]].concat());
+        // librdkafka unpacks a batch of LZ4 into at most so many bytes, and then copies them to make more room. It wants
+        // this to be within `fetch.max.bytes`.
+        config.set("message.max.bytes", largest_fetch(&config).clamp(1000, 16 << 20).to_string());
         config
     }
 
@@ -115,6 +117,10 @@ impl Connection {
         config.set_log_level(RDKafkaLogLevel::Emerg);
         config
     }
+}
+
+pub(crate) fn largest_fetch(consumer: &ClientConfig) -> usize {
+    consumer.get("fetch.max.bytes").and_then(|bytes| bytes.parse().ok()).unwrap_or(0)
 }
 
 /// rdkafka's own message for a bad property repeats its value, which may be a secret.

@@ -14,6 +14,8 @@ const MOST_GROWTH: usize = 8;
 const AIM_BYTES: usize = 16 << 20;
 /// How often the queue is looked at before fetches may grow.
 const LOOKS: u32 = 8;
+/// Each time so much has been read, a quarter of the peak is forgotten.
+const FADE_BYTES: usize = 8 * AIM_BYTES;
 /// What the client keeps for each message besides its bytes.
 pub const MESSAGE_OVERHEAD: usize = 300;
 
@@ -24,7 +26,7 @@ pub struct FetchSize {
     seen: Seen,
 }
 
-/// Since the last review.
+/// Of fetches of the present size.
 #[derive(Default)]
 struct Seen {
     looks: u32,
@@ -50,17 +52,20 @@ impl FetchSize {
     pub fn review(&mut self, taken: usize, waiting: usize, were_full: impl Fn() -> bool) -> bool {
         let (looks, peak) = (self.seen.looks + 1, self.seen.peak.max(taken + waiting));
         self.seen = Seen { looks, taken: self.seen.taken + taken, peak };
-        let (before, is_too_large) = (self.bytes, peak > AIM_BYTES / 2 * 3);
-        // The tail of a large fetch must not be taken for a small one.
-        if (looks < LOOKS || self.seen.taken <= peak) && !is_too_large {
-            return false;
+        // More than one fetch must have been seen, as the end of a partition or of a segment cuts one short.
+        let has_room = looks >= LOOKS && self.seen.taken > peak && peak < AIM_BYTES / 2 && self.bytes < self.most;
+        if peak > AIM_BYTES / 2 * 3 || (has_room && were_full()) {
+            let fitting = self.bytes.saturating_mul(AIM_BYTES) / peak.max(AIM_BYTES / MOST_GROWTH);
+            let before = std::mem::replace(&mut self.bytes, fitting.clamp(SMALLEST, self.most));
+            self.seen = Seen::default();
+            return self.bytes != before;
         }
-        if is_too_large || (peak < AIM_BYTES / 2 && before < self.most && were_full()) {
-            let fitting = before.saturating_mul(AIM_BYTES) / peak.max(AIM_BYTES / MOST_GROWTH);
-            self.bytes = fitting.clamp(SMALLEST, self.most);
+        if self.seen.taken >= FADE_BYTES {
+            self.seen = Seen { peak: peak / 4 * 3, ..Seen::default() };
+        } else if has_room {
+            self.seen = Seen { peak, ..Seen::default() };
         }
-        self.seen = Seen::default();
-        self.bytes != before
+        false
     }
 }
 
@@ -68,18 +73,19 @@ impl FetchSize {
 mod tests {
     use super::*;
 
-    /// Takes a hundred fetches, a mebibyte at a time. Gives the largest unpacked, and the changes of size.
+    /// Takes a fetch, a mebibyte at a time, unless the size changes first.
+    fn take(size: &mut FetchSize, unpacked: usize, were_full: bool) -> bool {
+        let mut lefts = (1..=unpacked).rev().step_by(1 << 20);
+        lefts.any(|left| size.review(left.min(1 << 20), left.saturating_sub(1 << 20), || were_full))
+    }
+
+    /// Takes a hundred fetches. Gives the largest unpacked, and the changes of size.
     fn read(size: &mut FetchSize, compression: usize, were_full: bool) -> (usize, usize) {
         let (mut largest, mut changes) = (0, 0);
         for _ in 0..100 {
             let unpacked = size.bytes * compression;
             largest = largest.max(unpacked);
-            changes += usize::from(
-                (1..=unpacked)
-                    .rev()
-                    .step_by(1 << 20)
-                    .any(|left| size.review(left.min(1 << 20), left.saturating_sub(1 << 20), || were_full)),
-            );
+            changes += usize::from(take(size, unpacked, were_full));
         }
         (largest, changes)
     }
@@ -92,6 +98,25 @@ mod tests {
             assert!(size.bytes == 400_000 || largest >= AIM_BYTES / 2, "{compression}: {}", size.bytes);
             assert!(largest <= AIM_BYTES && changes <= 3, "{compression}: {largest} bytes, {changes} changes");
         }
+    }
+
+    #[test]
+    fn short_fetches_among_full_ones_do_not_make_them_grow() {
+        let mut size = FetchSize::new(400_000);
+        read(&mut size, 1400, true);
+        let settled = size.bytes;
+        for fetch in 0..1000 {
+            let unpacked = if fetch % 7 < 5 { settled * 1400 } else { 3 << 20 };
+            assert!(!take(&mut size, unpacked, true), "fetch {fetch}");
+        }
+    }
+
+    #[test]
+    fn fetches_grow_again_once_records_compress_less() {
+        let mut size = FetchSize::new(400_000);
+        read(&mut size, 500, true);
+        (0..40).for_each(|_| _ = read(&mut size, 5, true));
+        assert_eq!(size.bytes, 400_000);
     }
 
     #[test]

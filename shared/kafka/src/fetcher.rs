@@ -1,6 +1,6 @@
 //! A consumer that is read in batches.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
@@ -8,7 +8,7 @@ use rdkafka::{Offset, TopicPartitionList};
 use weirstat_engine::{Interrupt, Message, Partition};
 use weirstat_job::Topic;
 
-use crate::config::{Connection, explain};
+use crate::config::{Connection, explain, largest_fetch};
 use crate::context::{Context, failure};
 use crate::fetch_size::{FetchSize, MESSAGE_OVERHEAD};
 use crate::native::{BatchQueue, Fetched, events_waiting};
@@ -16,8 +16,9 @@ use crate::turns::Turns;
 
 const BATCH_MESSAGES: usize = 1024;
 const BATCH_BYTES: usize = 1 << 20;
-const SMALLEST_BATCH: usize = 10_000;
-const LARGEST_BATCH: usize = 16 << 20;
+/// The most that is taken at once, at a change of turn. Emptying the queue lets another fetch into memory.
+const DRAINED_BYTES: usize = 10 << 20;
+const BRIEF_WAIT: Duration = Duration::from_millis(1);
 /// Transactions' markers alone may leave so many offsets unread.
 const FEW: i64 = 100;
 
@@ -29,6 +30,8 @@ pub struct Fetcher {
     size: FetchSize,
     turns: Turns,
     reading: Vec<Partition>,
+    /// Whether the queue may hold, or yet receive, a fetch from before the last assignment.
+    has_outdated: bool,
     /// librdkafka reports a refusal once, and then stays silent while it lasts.
     refusal: Option<Interrupt>,
 }
@@ -39,16 +42,20 @@ impl Fetcher {
     pub const END: i64 = -1;
 
     pub fn new(connection: &Connection, group: &str, topics: Vec<(Topic, String)>) -> Result<Self, Interrupt> {
-        let mut config = connection.consumer(group);
-        let most = config.get("fetch.max.bytes").and_then(|bytes| bytes.parse::<usize>().ok());
-        // librdkafka unpacks a batch of LZ4 into at most so many bytes, and then copies them to make more room.
-        if let Some(most) = most {
-            config.set("message.max.bytes", most.clamp(SMALLEST_BATCH, LARGEST_BATCH).to_string());
-        }
-        let size = FetchSize::new(most.unwrap_or(usize::MAX));
+        let config = connection.consumer(group, &[]);
+        let size = FetchSize::new(largest_fetch(&config));
         let consumer = config.create_with_context(Context::default());
         let queue = BatchQueue::new(consumer.map_err(|error| Interrupt::Refused(explain(&error)))?, &topics);
-        Ok(Self { queue, topics, batch_length: 1, size, turns: Turns::default(), reading: Vec::new(), refusal: None })
+        Ok(Self {
+            queue,
+            topics,
+            batch_length: 1,
+            size,
+            turns: Turns::default(),
+            reading: Vec::new(),
+            has_outdated: false,
+            refusal: None,
+        })
     }
 
     pub(crate) fn consumer(&self) -> &BaseConsumer<Context> {
@@ -88,6 +95,7 @@ impl Fetcher {
         if stopped.is_empty() && from.is_empty() {
             return Ok(());
         }
+        self.has_outdated = true;
         self.consumer().assign(&TopicPartitionList::new()).map_err(fail)?;
         // Stopping a partition detaches it from our queue, a moment later. This call is answered after that.
         self.consumer().assignment().map_err(fail)?;
@@ -128,23 +136,36 @@ impl Fetcher {
             self.assign(self.turns.active())?;
         }
         self.serve()?;
-        let bytes = self.take(wait, self.batch_length, batch)?;
+        let bytes = match std::mem::take(&mut self.has_outdated) {
+            true => self.take_first(wait, batch)?,
+            false => self.take(wait, self.batch_length, batch)?,
+        };
         let ran_dry = batch.is_empty() && !wait.is_zero();
-        let mut is_resized = false;
+        let (waiting, mut each, mut is_resized) = (self.queue.messages_waiting(), 0, false);
         if !batch.is_empty() {
-            let waiting = self.queue.messages_waiting();
             let were_full = || self.turns.backlog(|partition| self.queue.known_end(partition)) > waiting as i64 + FEW;
-            let each = bytes / batch.len() + MESSAGE_OVERHEAD;
+            each = bytes / batch.len() + MESSAGE_OVERHEAD;
             is_resized = self.size.review(batch.len() * each, waiting * each, were_full);
             self.batch_length = (BATCH_BYTES * batch.len() / bytes).clamp(1, BATCH_MESSAGES).min(4 * self.batch_length);
         }
         if self.turns.review(ran_dry, |partition| self.queue.known_end(partition)) || is_resized {
-            // What is queued would be thrown away and fetched again.
-            self.take(Duration::ZERO, self.queue.messages_waiting(), batch)?;
+            // What is left in the queue is fetched again.
+            if (1..=DRAINED_BYTES).contains(&(waiting * each)) {
+                self.take(Duration::ZERO, waiting, batch)?;
+            }
             // The next turn begins once this batch has gone, or memory would hold two fetches.
             self.assign(Vec::new())?;
         }
         Ok(())
+    }
+
+    /// librdkafka frees outdated messages only as a call returns, so in one long wait the next fetch would join them.
+    fn take_first(&mut self, wait: Duration, batch: &mut Vec<Fetched>) -> Result<usize, Interrupt> {
+        let (began, mut bytes) = (Instant::now(), self.take(Duration::ZERO, self.batch_length, batch)?);
+        while batch.is_empty() && began.elapsed() < wait {
+            bytes = self.take(BRIEF_WAIT, self.batch_length, batch)?;
+        }
+        Ok(bytes)
     }
 
     /// Appends to `batch`, and says how many bytes that took.

@@ -1,4 +1,4 @@
-//! The calls into librdkafka that rdkafka has no safe form of. This is the project's only unsafe code.
+//! The calls into librdkafka that rdkafka has no safe form of.
 //!
 //! The batch call is why it exists: it halves what reading a record costs.
 #![expect(unsafe_code, reason = "librdkafka's batch call has no safe wrapper")]

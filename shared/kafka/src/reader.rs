@@ -14,11 +14,18 @@ use weirstat_record::Envelope;
 use weirstat_record::time::{MILLISECOND, Time};
 
 use crate::cluster::{TIMEOUT, extent};
-use crate::config::{Connection, explain};
+use crate::config::{Connection, Properties, explain};
 use crate::context::{Context, failure};
 
 /// About what a seek wastes, so it is worth making only once this much has gone by unwanted.
 const SKIP_BYTES: usize = 1 << 20;
+
+const SEEKING: Properties = &[
+    // A fetch is unpacked whole, and much of it is wasted by a seek.
+    ("fetch.max.bytes", "100000"),
+    // Only records that exist are read, and a fetch that waited for more would hold up the next request.
+    ("fetch.wait.max.ms", "2"),
+];
 
 pub struct Reader {
     connection: Connection,
@@ -68,13 +75,9 @@ impl Reader {
     ) -> Result<T, Interrupt> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let spare = idle().get_mut(group).and_then(Vec::pop);
-        let consumer = spare.map(Ok).unwrap_or_else(|| {
-            let mut config = self.connection.consumer(group);
-            // A fetch is unpacked whole, and much of it is wasted by a seek.
-            config.set("fetch.max.bytes", "100000");
-            // Only records that exist are read, and a fetch that waited for more would hold up the next request.
-            config.set("fetch.wait.max.ms", "2").create_with_context(Context::default())
-        });
+        let consumer = spare
+            .map(Ok)
+            .unwrap_or_else(|| self.connection.consumer(group, SEEKING).create_with_context(Context::default()));
         let consumer = consumer.map_err(|error| Interrupt::Refused(explain(&error)))?;
         // Errors and log lines would pile up otherwise.
         (0..crate::native::events_waiting(&consumer)).for_each(|_| drop(consumer.poll(Duration::ZERO)));
