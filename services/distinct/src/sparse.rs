@@ -65,7 +65,7 @@ impl Sparse {
     }
 
     /// Unless it is settled, a register may come more than once.
-    pub fn ranks(&self) -> impl ExactSizeIterator<Item = (u32, u8)> + Clone {
+    pub fn ranks(&self) -> impl ExactSizeIterator<Item = (u32, u8)> {
         self.entries.iter().map(|&entry| (entry >> RANK_BITS, entry as u8 & MAX_RANK))
     }
 

@@ -73,7 +73,7 @@ type Entry = (Print, usize);
 pub struct Cells {
     partials: Vec<Partial>,
     index: HashTable<Entry>,
-    /// While partials are few, the entries last found. Looking here takes half as long as searching the index.
+    /// While partials are few, the entries last found. Looking here spares hashing them for the index.
     recent: Vec<Option<Entry>>,
     hasher: DefaultHashBuilder,
     bytes: usize,
