@@ -10,7 +10,8 @@ use std::{fs, ptr, thread};
 
 use weirstat_job::{Budget, Job, Query};
 
-const LOOK_EVERY: Duration = Duration::from_millis(25);
+const SHORTEST_WAIT: Duration = Duration::from_millis(25);
+const LONGEST_WAIT: Duration = Duration::from_millis(500);
 /// Left for what a fetch and a commit take between two looks.
 const HEADROOM: usize = Budget::OVERHEAD / 2;
 
@@ -26,10 +27,12 @@ pub fn keep_within<'a>(jobs: impl IntoIterator<Item = &'a Job>, query: Option<&Q
 
 fn watch() {
     while let Some(resident) = resident_bytes() {
-        if resident + HEADROOM > BOUND.load(Ordering::Relaxed) {
+        let room = BOUND.load(Ordering::Relaxed).saturating_sub(resident + HEADROOM);
+        if room == 0 {
             give_back_free_pages();
         }
-        thread::sleep(LOOK_EVERY);
+        // Memory grows by less than a byte a nanosecond.
+        thread::sleep(Duration::from_nanos(room as u64).clamp(SHORTEST_WAIT, LONGEST_WAIT));
     }
 }
 

@@ -22,7 +22,7 @@ pub use rounds::run_to_end;
 /// How long workers get to commit and leave. Docker kills after ten seconds.
 const GRACE: Duration = Duration::from_secs(8);
 /// How often flags and workers are looked at.
-const TICK: Duration = Duration::from_millis(25);
+const TICK: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Default)]
 pub struct Signals {
