@@ -19,6 +19,10 @@ use crate::pipeline::{Folded, Pipeline};
 
 const MAX_DEFAULT_THREADS: usize = 8;
 const BLOCKS_PER_THREAD: usize = 4;
+/// With few cores this thread waits its turn for one, and the others need more at hand meanwhile. Records are limited too,
+/// as each may add to a fold that is full already.
+const AHEAD_BYTES: usize = 8 << 20;
+const AHEAD_RECORDS: usize = 50_000;
 
 enum Task {
     Fold(usize, Block),
@@ -45,8 +49,8 @@ fn work(mut pipeline: Pipeline, readers: &[Vec<Reader>], tasks: Receiver<Task>, 
 
 struct Crew {
     threads: Vec<(Sender<Task>, Receiver<Done>)>,
-    /// The thread and the size of each block that is out, oldest first.
-    out: VecDeque<(usize, usize)>,
+    /// The thread, bytes and records of each block that is out, oldest first.
+    out: VecDeque<(usize, usize, usize)>,
     dealt: usize,
     spare: Vec<Vec<u8>>,
     is_full: bool,
@@ -56,18 +60,23 @@ impl Crew {
     fn deal(&mut self, chain: usize, block: Block, merges: &mut Merges<'_>) -> Result<(), Error> {
         let thread = self.dealt % self.threads.len();
         self.dealt += 1;
-        self.out.push_back((thread, block.buffer.len()));
+        self.out.push_back((thread, block.buffer.len(), block.records()));
         let _ = self.threads[thread].0.send(Task::Fold(chain, block));
-        let bytes_out = |crew: &Self| crew.out.iter().map(|(_, bytes)| bytes).sum::<usize>();
-        while self.out.len() > BLOCKS_PER_THREAD * self.threads.len() || bytes_out(self) > self.threads.len() << 21 {
+        while self.has_too_much_out() {
             self.collect(merges)?;
         }
         if self.is_full { self.empty(merges) } else { Ok(()) }
     }
 
+    fn has_too_much_out(&self) -> bool {
+        let (bytes, records) = self.out.iter().fold((0, 0), |sum, block| (sum.0 + block.1, sum.1 + block.2));
+        let is_little = self.out.len() <= BLOCKS_PER_THREAD * self.threads.len() && bytes <= self.threads.len() << 21;
+        !is_little && (bytes > AHEAD_BYTES || records > AHEAD_RECORDS)
+    }
+
     /// False if no block was out.
     fn collect(&mut self, merges: &mut Merges<'_>) -> Result<bool, Error> {
-        let Some((thread, _)) = self.out.pop_front() else { return Ok(false) };
+        let Some((thread, ..)) = self.out.pop_front() else { return Ok(false) };
         let Ok(Done::Folded { chain, folded, buffer, is_full }) = self.threads[thread].1.recv() else {
             unreachable!("a thread answers each task in turn")
         };

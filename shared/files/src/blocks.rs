@@ -6,7 +6,8 @@ use std::sync::Arc;
 use weirstat_formats::Layout;
 use weirstat_record::{MAX_RECORD_BYTES, csv};
 
-use crate::header::{self, Expected, Header, MAX_TITLE_LINES, is_blank, next_row};
+use crate::breaks;
+use crate::header::{self, Expected, Header, MAX_TITLE_LINES, is_blank, next_row, row_before};
 use crate::records::{OneByOne, buffered};
 use crate::spread::{Spread, is_spread};
 use crate::unpack::{Bytes, LoneReturns};
@@ -29,9 +30,9 @@ pub struct Block {
 enum Contents {
     Lines {
         kind: Lines,
-        /// Its first line, and the next block's.
+        /// The number of its first line.
         first: i64,
-        next: i64,
+        breaks: Vec<u32>,
         length: usize,
         /// The separator, if a quoted cell may span lines.
         quoting: Option<u8>,
@@ -67,28 +68,41 @@ impl Block {
         }
     }
 
+    /// At most how many records it holds.
+    pub fn records(&self) -> usize {
+        match &self.contents {
+            Contents::Lines { breaks, .. } => breaks.len() + 1,
+            Contents::Records(_, ends) => ends.len(),
+        }
+    }
+
     /// If it is JSON lines: those, and the number of the last that is not blank.
     pub fn json_lines(&self) -> Option<(&[u8], i64)> {
-        let Contents::Lines { kind: Lines::Json, next, length, .. } = self.contents else { return None };
+        let Contents::Lines { kind: Lines::Json, first, length, ref breaks, .. } = self.contents else { return None };
         let lines = self.buffer[..length].trim_ascii_end();
-        (!lines.is_empty()).then(|| (lines, next - count_lines(&self.buffer[lines.len()..length])))
+        (!lines.is_empty()).then(|| (lines, first + breaks.partition_point(|&at| (at as usize) < lines.len()) as i64))
     }
 
     /// Visits each record with its line number. In a binary file, that is its own number.
     #[inline]
     pub fn for_each<'a>(&'a self, mut visit: impl FnMut(i64, &'a [u8])) {
-        let (header, mut line, length, quoting, ends) = match &self.contents {
-            Contents::Lines { kind, first, length, quoting, .. } => (kind.header(), *first, *length, *quoting, &[][..]),
-            Contents::Records(_, ends) => (None, 0, 0, None, &ends[..]),
+        let (header, mut line, length, quoting, breaks, ends) = match &self.contents {
+            Contents::Lines { kind, first, length, quoting, breaks } => {
+                (kind.header(), *first, *length, *quoting, &breaks[..], &[][..])
+            }
+            Contents::Records(_, ends) => (None, 0, 0, None, &[][..], &ends[..]),
         };
-        let (mut rest, mut ends, mut start) = (&self.buffer[..length], ends.iter(), 0);
+        let (mut rest, mut breaks, mut ends, mut start) = (&self.buffer[..length], breaks.iter(), ends.iter(), 0);
         let separator = header.map(|header| header.table.separator);
         // Files that were joined end to end repeat their header. But a lone column's name may be one of its values.
         let header = header.filter(|header| header.table.columns.len() > 1).map(|header| &*header.row);
         // There is one call of `visit`, so that it is inlined.
         loop {
             let (place, record) = if !rest.is_empty() {
-                let ((row, length), place) = (next_row(rest, quoting), line);
+                let ((row, length), place) = match quoting {
+                    None => (row_before(rest, breaks.next().map(|&at| at as usize + rest.len() - length)), line),
+                    Some(_) => (next_row(rest, quoting), line),
+                };
                 line += if quoting.is_some() { count_lines(&rest[..length]) } else { 1 };
                 rest = &rest[length..];
                 if is_blank(row, separator) || header.is_some_and(|header| header::repeats(header, row)) {
@@ -197,10 +211,10 @@ impl Blocks {
             spare = vec![0; rest.len()];
         }
         spare[..rest.len()].copy_from_slice(rest);
-        let (quoting, first) = (self.quoting(length), self.line);
-        self.line += count_lines(&self.buffer[..length]);
+        let (quoting, first, breaks) = (self.quoting(length), self.line, breaks::find(&self.buffer[..length]));
+        self.line += breaks.len() as i64;
         self.filled -= length;
-        let contents = Contents::Lines { kind: self.kind.clone(), first, next: self.line, length, quoting };
+        let contents = Contents::Lines { kind: self.kind.clone(), first, breaks, length, quoting };
         Block { feed: self.feed, buffer: std::mem::replace(&mut self.buffer, spare), contents }
     }
 

@@ -127,6 +127,12 @@ pub fn fault(header: &Header, wanted: &[String]) -> Option<String> {
 #[inline]
 pub fn next_row(bytes: &[u8], separator: Option<u8>) -> (&[u8], usize) {
     let end = separator.and_then(|separator| csv::row_end(bytes, separator)).or_else(|| memchr::memchr(b'\n', bytes));
+    row_before(bytes, end)
+}
+
+/// The same, given where its line break is.
+#[inline]
+pub fn row_before(bytes: &[u8], end: Option<usize>) -> (&[u8], usize) {
     let row = &bytes[..end.unwrap_or(bytes.len())];
     (row.strip_suffix(b"\r").unwrap_or(row), end.map_or(bytes.len(), |end| end + 1))
 }

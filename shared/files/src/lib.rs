@@ -2,6 +2,7 @@
 
 mod batch;
 mod blocks;
+mod breaks;
 mod container;
 mod feed;
 mod header;
