@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use weirstat_formats::Layout;
 use weirstat_record::{MAX_RECORD_BYTES, csv};
+use weirstat_service::prefetch;
 
 use crate::breaks;
 use crate::header::{self, Expected, Header, MAX_TITLE_LINES, is_blank, next_row, row_before};
@@ -14,6 +15,8 @@ use crate::unpack::{Bytes, LoneReturns};
 
 /// Small enough to stay in a core's cache while it is parsed.
 pub const BLOCK_BYTES: usize = 256 << 10;
+
+const READ_AHEAD: usize = 1024;
 
 pub trait Cut: Send {
     /// The next block, in the memory of `spare` where that suits.
@@ -105,6 +108,8 @@ impl Block {
                 };
                 line += if quoting.is_some() { count_lines(&rest[..length]) } else { 1 };
                 rest = &rest[length..];
+                // Another thread has read them, mostly on another core.
+                rest.get(READ_AHEAD..).and_then(<[u8]>::first_chunk::<128>).into_iter().for_each(prefetch);
                 if is_blank(row, separator) || header.is_some_and(|header| header::repeats(header, row)) {
                     continue;
                 }

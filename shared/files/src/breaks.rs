@@ -32,7 +32,7 @@ pub fn find(bytes: &[u8]) -> Vec<u32> {
 #[inline(always)]
 fn breaks_in(stretch: &[u8; STRETCH]) -> u64 {
     let mask = |at: usize| u8x16::from_array(stretch.as_chunks().0[at]).simd_eq(u8x16::splat(b'\n')).to_bitmask();
-    (0..4).fold(0, |bits, at| bits | u64::from(mask(at)) << (16 * at))
+    (0..4).rfold(0, |bits, at| bits << 16 | u64::from(mask(at)))
 }
 
 #[cfg(test)]

@@ -67,8 +67,9 @@ struct Padded {
 
 #[inline(always)]
 fn stops_in(block: &[u8; BLOCK]) -> u64 {
-    let quarter = |at: usize| u64::from(tokens::stops_string(block.as_chunks().0[at].into()).to_bitmask()) << (16 * at);
-    quarter(0) | quarter(1) | quarter(2) | quarter(3)
+    let quarter = |at: usize| u64::from(tokens::stops_string(block.as_chunks().0[at].into()).to_bitmask());
+    // Joined in the other order, the compiler sends them through a vector register, which is slower.
+    (0..4).rfold(0, |bits, at| bits << 16 | quarter(at))
 }
 
 impl Padded {
