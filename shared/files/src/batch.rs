@@ -57,21 +57,22 @@ struct Crew {
 }
 
 impl Crew {
-    fn deal(&mut self, chain: usize, block: Block, merges: &mut Merges<'_>) -> Result<(), Error> {
+    /// Unless the chain `is_alone`, little may be out, as what comes back decides which chain is read next.
+    fn deal(&mut self, chain: usize, block: Block, is_alone: bool, merges: &mut Merges<'_>) -> Result<(), Error> {
         let thread = self.dealt % self.threads.len();
         self.dealt += 1;
         self.out.push_back((thread, block.buffer.len(), block.records()));
         let _ = self.threads[thread].0.send(Task::Fold(chain, block));
-        while self.has_too_much_out() {
+        while self.has_too_much_out(is_alone) {
             self.collect(merges)?;
         }
         if self.is_full { self.empty(merges) } else { Ok(()) }
     }
 
-    fn has_too_much_out(&self) -> bool {
+    fn has_too_much_out(&self, may_run_ahead: bool) -> bool {
         let (bytes, records) = self.out.iter().fold((0, 0), |sum, block| (sum.0 + block.1, sum.1 + block.2));
         let is_little = self.out.len() <= BLOCKS_PER_THREAD * self.threads.len() && bytes <= self.threads.len() << 21;
-        !is_little && (bytes > AHEAD_BYTES || records > AHEAD_RECORDS)
+        !(is_little || (may_run_ahead && bytes <= AHEAD_BYTES && records <= AHEAD_RECORDS))
     }
 
     /// False if no block was out.
@@ -120,7 +121,7 @@ pub fn run(jobs: &[Arc<Job>], mut chains: Vec<Chain>, merges: &mut Merges<'_>) -
         // The chain that is furthest behind goes next, so that few windows are open at once.
         while let Some(&chain) = unfinished.iter().min_by_key(|&&chain| merges.reach.urgency(chain)) {
             match chains[chain].next(crew.spare.pop().unwrap_or_default())? {
-                Some(block) => crew.deal(chain, block, merges)?,
+                Some(block) => crew.deal(chain, block, unfinished.len() == 1, merges)?,
                 None => {
                     crew.empty(merges)?;
                     merges.reach.pass(chain, Time::MAX);
