@@ -1,10 +1,12 @@
 //! The scanner accepts what serde_json accepts and finds the same values, whatever it has guessed before.
 
 use rand::prelude::*;
+use weirstat_record::{Fields, NoEnvelope, Path, Step, Value, json};
 
 mod oracle;
 
-const KEYS: &[&str] = &["a", "b", "c", r"\u0061", "", "ü", r"q\\", "a_key_longer_than_sixteen_bytes", r"\ud800"];
+const KEYS: &[&str] =
+    &["a", "b", "c", r"\u0061", "", "ü", r"q\\", "a_key_longer_than_sixteen_bytes", r"\ud800", "a.b", "a.a", "c.a.a"];
 const SCALARS: &[&str] = &[
     "0",
     "-0",
@@ -75,6 +77,17 @@ fn when_a_known_member_stands_where_it_may_not() {
     let mut oracle = oracle::Oracle::new();
     assert!(oracle.check(br#"{"a":1,"b":2,"c":"long enough"}"#) && oracle.check(br#"{"b":1,"a":2,"c":"long enough"}"#));
     assert!(!oracle.check(br#"{"a":1{"b":2,"c":"long enough"}"#) && !oracle.check(br#"{,"a":1,"c":"long enough"}"#));
+}
+
+#[test]
+fn when_a_name_with_a_dot_stands_beside_an_object() {
+    let mut fields = Fields::default();
+    let slot = fields.slot(Path(["log", "level"].map(|key| Step::Key(key.to_owned())).into()));
+    let mut reader = json::Reader::new(&fields, &[]);
+    let records = [r#"{"log.level":"info","log":{"logger":"x"}}"#, r#"{"log":{"logger":"x"},"log.level":"info"}"#];
+    for record in records.iter().chain(&records) {
+        assert_eq!(reader.read(record.as_bytes(), &NoEnvelope).unwrap().get(slot), Value::Text("info"), "{record}");
+    }
 }
 
 #[test]

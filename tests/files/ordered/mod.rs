@@ -141,3 +141,19 @@ fn a_large_file_that_is_nearly_in_order_needs_no_disk_and_gives_what_sorting_doe
     run("small", "missing").assert_says(1, &["TMPDIR"]);
     assert!(run("small", ".").outputs() == run("large", "missing").outputs());
 }
+
+#[test]
+fn a_large_file_is_sorted_by_a_time_whose_name_has_a_dot() {
+    let jobs = |memory: &str| {
+        let inputs = "{a: {topic: a, time: event.ts}, b: {topic: a, time: event.ts}}";
+        format!("jobs: {{j: {{service: join, key: k, within: 2s, inputs: {inputs}, memory: {memory}}}}}")
+    };
+    let (time, pad) = (|n: i64| 1_767_261_600_000 + 50 * n, "x".repeat(200));
+    let nested = (0..24_000).map(|n| json!({ "event": { "ts": time(n) }, "k": n % 53, "pad": pad }));
+    let folder = Folder::new();
+    folder.write("large.yaml", jobs("256MiB")).write("small.yaml", jobs("20MiB"));
+    folder.write("a", lines(nested.chain([json!({ "event.ts": time(0), "k": 0 })])));
+    let outputs = |jobs: &str| folder.run(&format!("run {jobs}.yaml --input a")).outputs();
+    let sorted = outputs("large");
+    assert!(sorted.len() > 24_001 && outputs("small") == sorted);
+}

@@ -5,6 +5,8 @@
 //! were validated before. After a wrong one, the key's first letters give a second guess. So optional fields and mixed producers
 //! slow only the members where they differ.
 
+use std::ops::Range;
+
 use hashbrown::HashTable;
 use serde::de::IgnoredAny;
 use xxhash_rust::xxh3::xxh3_64;
@@ -81,6 +83,8 @@ struct Place {
 
 pub struct Scanner {
     wants: Vec<Want>,
+    /// For each want, where its last value lies in the record at hand.
+    spans: Vec<Range<usize>>,
     members: Vec<Member>,
     by_lead: HashTable<usize>,
     /// The last member that had each [`initials`].
@@ -91,8 +95,10 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn new(fields: &Fields) -> Self {
+        let wants = wants::tree(fields);
         Self {
-            wants: wants::tree(fields),
+            spans: vec![0..0; wants.len()],
+            wants,
             members: vec![Member::new(b"?", usize::MAX, NOTHING)],
             by_lead: HashTable::new(),
             by_initials: Box::new([UNKNOWN as u16; _]),
@@ -122,6 +128,7 @@ impl Scanner {
             self.by_initials.fill(UNKNOWN as u16);
         }
         self.slots.fill(Slot::default());
+        self.spans.fill(0..0);
         let start = tokens::space(bytes, 0);
         if *bytes.get(start)? != b'{' {
             return None;
@@ -197,16 +204,21 @@ impl Scanner {
         if *bytes.get(at)? <= b' ' {
             at = tokens::space(bytes, at);
         }
-        // Of two members with one name, the last counts.
-        self.wants[place.want].below.iter().for_each(|&slot| self.slots[slot] = Slot::default());
+        // Of two members with one name, the last counts. But a member "a" takes nothing from a member "a.b".
+        for &slot in &self.wants[place.want].below {
+            if self.spans[place.want].contains(&(self.slots[slot].start as usize)) {
+                self.slots[slot] = Slot::default();
+            }
+        }
         let (end, kind) = match *bytes.get(at)? {
             b'{' | b'[' => (self.nested(bytes, at, place)?, Kind::Json),
             _ => tokens::scalar(bytes, at)?,
         };
-        if place.want != NOTHING
-            && let Some(slot) = self.wants[place.want].slot
-        {
-            self.slots[slot] = Slot::of_token(kind, at, end);
+        if place.want != NOTHING {
+            self.spans[place.want] = at..end;
+            if let Some(slot) = self.wants[place.want].slot {
+                self.slots[slot] = Slot::of_token(kind, at, end);
+            }
         }
         Some(end)
     }

@@ -6,23 +6,24 @@ use super::tokens;
 use crate::record::Kind;
 use crate::{Path, Step, Value};
 
-/// Shows `visit` every text and number that a member named `key` has in the valid JSON among `bytes`, at any depth, and
-/// perhaps others. `None` if an escape may have hidden one, or the bytes are not text.
+/// Shows `visit` every text and number that a member named `key` or `….key` has in the valid JSON among `bytes`, at any
+/// depth, and perhaps others. `None` if an escape may have hidden one, or the bytes are not text.
 pub fn skim(bytes: &[u8], key: &str, mut visit: impl FnMut(Value<'_>)) -> Option<()> {
     let text = simdutf8::basic::from_utf8(bytes).ok()?;
     let spells_key = |escape: usize| {
         let digits = text[escape..].strip_prefix(r"\u00").and_then(|rest| rest.get(..2));
-        digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()).is_some_and(|byte| key.as_bytes().contains(&byte))
+        let byte = digits.and_then(|digits| u8::from_str_radix(digits, 16).ok());
+        byte.is_some_and(|byte| byte == b'.' || key.as_bytes().contains(&byte))
     };
     // Other characters have other escapes, or could make what lies between two strings look like the key.
     let is_plain = |byte: u8| matches!(byte, b' '..=b'~') && !br#""\/,{"#.contains(&byte);
     if !key.bytes().all(is_plain) || memchr::memchr_iter(b'\\', bytes).any(spells_key) {
         return None;
     }
-    let quoted = format!("\"{key}\"");
-    for at in memmem::find_iter(bytes, &quoted) {
-        let colon = tokens::space(bytes, at + quoted.len());
-        if bytes.get(colon) != Some(&b':') {
+    let ending = format!("{key}\"");
+    for at in memmem::find_iter(bytes, &ending) {
+        let colon = tokens::space(bytes, at + ending.len());
+        if !matches!(bytes[..at], [.., b'"' | b'.']) || bytes.get(colon) != Some(&b':') {
             continue;
         }
         let start = tokens::space(bytes, colon + 1);
@@ -76,6 +77,12 @@ mod tests {
         let lines = r#"{"at":1,"a":{"at" : "two"},"at":3}
             {"b":"at","c":"\"at\":4 \u003c","at":null,"at":5.5}{"at""#;
         assert_eq!(found(lines, "at").unwrap(), r#"1 "two" 3 5.5 "#);
+    }
+
+    #[test]
+    fn it_finds_a_member_that_is_named_by_a_whole_path() {
+        assert_eq!(found(r#"{"event.at":1,"format":2}"#, "at").unwrap(), "1 ");
+        assert_eq!(found(r#"{"event\u002Eat":1}"#, "at"), None);
     }
 
     #[test]

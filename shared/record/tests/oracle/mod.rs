@@ -9,34 +9,46 @@ pub struct Oracle {
     reader: json::Reader,
 }
 
-/// The last member of a name. Keys stay raw, as one may hold half a surrogate pair.
-struct Member<'n>(&'n str);
+/// An object's members in order. Keys are read raw, as one may hold half a surrogate pair, and then it has no name.
+struct Members;
 
-impl<'de> Visitor<'de> for Member<'_> {
-    type Value = Option<&'de RawValue>;
+impl<'de> Visitor<'de> for Members {
+    type Value = Vec<(Option<String>, &'de RawValue)>;
 
     fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("an object")
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut found = None;
+        let mut members = Vec::new();
         while let Some((key, value)) = map.next_entry::<&RawValue, _>()? {
-            found = if serde_json::from_str::<String>(key.get()).is_ok_and(|key| key == self.0) {
-                Some(value)
-            } else {
-                found
-            };
+            members.push((serde_json::from_str(key.get()).ok(), value));
         }
-        Ok(found)
+        Ok(members)
     }
 }
 
-fn find<'a>(json: &'a RawValue, path: &Path) -> Option<&'a RawValue> {
-    path.0.iter().try_fold(json, |json, step| match step {
-        Step::Key(name) => serde_json::Deserializer::from_str(json.get()).deserialize_map(Member(name)).ok()?,
-        Step::Index(index) => serde_json::from_str::<Vec<&RawValue>>(json.get()).ok()?.get(*index).copied(),
-    })
+fn find<'a>(json: &'a RawValue, steps: &[Step]) -> Option<&'a RawValue> {
+    let (name, rest) = match steps {
+        [] => return Some(json),
+        [Step::Index(at), rest @ ..] => {
+            return find(serde_json::from_str::<Vec<_>>(json.get()).ok()?.get(*at).copied()?, rest);
+        }
+        [Step::Key(name), rest @ ..] => (name, rest),
+    };
+    let keys = steps.iter().map(|step| if let Step::Key(key) = step { Some(&**key) } else { None });
+    let dotted = keys.collect::<Option<Vec<_>>>().map(|keys| keys.join("."));
+    // The last member that has the field gives it, unless a later one has the same name.
+    let mut found = None;
+    for (key, value) in serde_json::Deserializer::from_str(json.get()).deserialize_map(Members).ok()? {
+        found.take_if(|(earlier, _)| *earlier == key);
+        if key.as_ref() == Some(name) {
+            found = find(value, rest).map(|value| (key, value)).or(found);
+        } else if key.is_some() && key == dotted {
+            found = Some((key, value));
+        }
+    }
+    found.map(|(_, value)| value)
 }
 
 impl Oracle {
@@ -66,7 +78,7 @@ impl Oracle {
                 true => serde_json::from_str::<String>(raw.get()).ok().map(|text| format!("{:?}", Value::Text(&text))),
                 false => Some(raw.get().to_owned()),
             };
-            let field = |path| find(whole, path).map_or(Some(None), |raw| with_text(raw).map(Some));
+            let field = |path: &Path| find(whole, &path.0).map_or(Some(None), |raw| with_text(raw).map(Some));
             self.fields.paths().iter().map(field).collect::<Option<Vec<_>>>()
         });
         let found = found.ok().map(|record| {
