@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{fs, ptr, thread};
 
-use weirstat_job::{Budget, Job, Query};
+use weirstat_job::{Budget, Query};
 
 const SHORTEST_WAIT: Duration = Duration::from_millis(25);
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
@@ -17,11 +17,10 @@ const HEADROOM: usize = Budget::OVERHEAD / 2;
 
 static BOUND: AtomicUsize = AtomicUsize::new(usize::MAX);
 
-/// Holds the process to the bounds of just these from now on.
-pub fn keep_within<'a>(jobs: impl IntoIterator<Item = &'a Job>, query: Option<&Query>) {
+/// From now on, holds the process to the bounds of just these jobs and this query service.
+pub fn keep_within(jobs: impl Iterator<Item = usize>, query: Option<&Query>) {
     static WATCHER: Once = Once::new();
-    let bound = jobs.into_iter().map(Job::memory_bound).chain(query.map(Query::memory_bound)).sum();
-    BOUND.store(bound, Ordering::Relaxed);
+    BOUND.store(jobs.chain(query.map(Query::memory_bound)).sum(), Ordering::Relaxed);
     WATCHER.call_once(|| drop(thread::spawn(watch)));
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use weirstat_engine::{Monitor, Outcome, Watched};
 use weirstat_files::{Feed, Origin};
 
-use weirstat_job::{Job, JobFile, Topic};
+use weirstat_job::{Budget, Job, JobFile, Topic};
 use weirstat_kafka::Cluster;
 use weirstat_query::Store;
 use weirstat_record::Reason;
@@ -31,7 +31,7 @@ pub fn on_kafka(arguments: &cli::Run) -> Result<()> {
         let threads = job.threads.unwrap_or(1);
         watched.push(Watched::new(&Arc::new(job), threads));
     }
-    allocator::keep_within(watched.iter().map(|watched| &*watched.job), None);
+    allocator::keep_within(watched.iter().map(|watched| watched.job.memory_bound()), None);
     let server = Server::bind(&file.http, store)?;
     server.show(&watched, None, &[]);
     let signals = supervisor::listen(Some(&server), false)?;
@@ -66,7 +66,8 @@ pub fn on_files(arguments: &cli::Run) -> Result<()> {
     );
     redirect(&mut console, &arguments.outputs, &jobs, &paths)?;
     let query = arguments.serve.then(|| query.unwrap_or_default());
-    allocator::keep_within(&jobs, query.as_ref());
+    // Here a thread has no Kafka clients, so one overhead is aimed at for them all.
+    allocator::keep_within(jobs.iter().map(|job| job.memory.total + Budget::OVERHEAD), query.as_ref());
     let jobs: Vec<_> = jobs.into_iter().map(Arc::new).collect();
     let monitors: Vec<_> = jobs.iter().map(|_| Monitor::default()).collect();
     let is_stream = feeds.iter().any(|feed| feed.origin.is_stream());

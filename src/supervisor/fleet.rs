@@ -136,7 +136,7 @@ impl<'a> Fleet<'a> {
     fn show(&self, server: &Server) {
         let Some(Plan { versions, query }) = &self.plan else { return };
         let here: Vec<_> = self.crews.values().map(|(crew, _)| crew.watched.clone()).collect();
-        allocator::keep_within(here.iter().map(|watched| &*watched.job), query.as_ref());
+        allocator::keep_within(here.iter().map(|watched| watched.job.memory_bound()), query.as_ref());
         server.show(&here, query.clone(), &versions.values().map(|it| Arc::clone(&it.job)).collect::<Vec<_>>());
     }
 
