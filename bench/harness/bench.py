@@ -3,9 +3,9 @@
 import sys
 import tempfile
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -18,6 +18,8 @@ from .process import Command, Failure, Usage, run
 from .programs import Tool, cargo_binary
 from .question import Question
 from .results import Figures, Metric, Row, number
+
+Trial = Callable[[], Figures]
 
 
 class Bench:
@@ -50,21 +52,43 @@ class Bench:
             self._start_ups[system] = min(runs, key=lambda usage: usage.cpu_seconds)
         return self._start_ups[system]
 
-    def measure(self, row: Row, trial: Callable[[], Figures]) -> None:
-        """Fills in a row, if its system was chosen. A failure is recorded, and the benchmark goes on."""
-        if not self.wants(row.case, row.system):
+    def measure(self, row: Row, trial: Trial) -> None:
+        self.measure_in_turn([(row, trial)])
+
+    def measure_in_turn(self, trials: Iterable[tuple[Row, Trial]]) -> None:
+        """Fills in the rows whose systems were chosen. They take turns, so that a host's drift falls on all alike."""
+        series = [_Series(row, trial) for row, trial in trials if self.wants(row.case, row.system)]
+        for _ in range(self.options.runs):
+            for one in series:
+                one.run()
+        self.rows.extend(one.median() for one in series)
+
+
+@dataclass
+class _Series:
+    row: Row
+    trial: Trial
+    runs: list[Figures] = field(default_factory=list)
+
+    def run(self) -> None:
+        """A failure is recorded and ends the series, and the benchmark goes on."""
+        row = self.row
+        if row.problem:
             return
         print(*filter(None, (row.suite, row.case, row.job, row.system)), end=": ", file=sys.stderr, flush=True)
         try:
-            runs = sorted((trial() for _ in range(self.options.runs)), key=_expense)
+            self.runs.append(self.trial())
         except Failure as failure:
             print(f"FAILED: {failure}", file=sys.stderr)
-            self.rows.append(replace(row, problem=str(failure).partition("\n")[0]))
+            self.row = replace(row, problem=str(failure).partition("\n")[0] or "failed")
             return
-        median = runs[len(runs) // 2]
-        found = (f"{metric.value} {number(value)}" for metric, value in median.items() if value is not None)
+        found = (f"{metric.value} {number(value)}" for metric, value in self.runs[-1].items() if value is not None)
         print(*found, sep="; ", file=sys.stderr)
-        self.rows.append(replace(row, figures=median))
+
+    def median(self) -> Row:
+        if self.row.problem:
+            return self.row
+        return replace(self.row, figures=sorted(self.runs, key=_expense)[len(self.runs) // 2])
 
 
 def _expense(figures: Figures) -> float:

@@ -4,7 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 from .. import peers, weirstat
-from ..bench import Bench
+from ..bench import Bench, Trial
 from ..data import Workload
 from ..question import JOBS, Question, Window
 from ..results import Row
@@ -39,13 +39,15 @@ def stress(bench: Bench) -> None:
 
 def scaling(bench: Bench) -> None:
     workload = Workload(bench.options.records, producer=("--partitions", "24"))
-    for case, (replicas, threads) in _REPLICAS_AND_THREADS.items():
-        if not bench.wants(case, "weirstat"):
-            continue
-        file, topic = workload.file(bench.tool), workload.topic(bench.broker)
-        for job in bench.options.jobs:
-            trial = partial(weirstat.on_kafka, bench, Question(job), topic, file, replicas, threads)
-            bench.measure(Row("scaling", case, job, "weirstat"), trial)
+    cases = {case: sizes for case, sizes in _REPLICAS_AND_THREADS.items() if bench.wants(case, "weirstat")}
+    if not cases:
+        return
+    file, topic = workload.file(bench.tool), workload.topic(bench.broker)
+    for job in bench.options.jobs:
+        trial = partial(weirstat.on_kafka, bench, Question(job), topic, file)
+        bench.measure_in_turn(
+            (Row("scaling", case, job, "weirstat"), partial(trial, *sizes)) for case, sizes in cases.items()
+        )
 
 
 def _against_floor(bench: Bench, suite: str, case: str, setting: Stress, records: int, rivals: tuple[str, ...]) -> None:
@@ -54,9 +56,10 @@ def _against_floor(bench: Bench, suite: str, case: str, setting: Stress, records
     workload = Workload(records, population=setting.population, producer=setting.producer)
     file, topic = workload.file(bench.tool), workload.topic(bench.broker)
     bench.broker.count(topic)  # Warms the broker and the page cache for whoever is first.
-    bench.measure(Row(suite, case, "", "floor"), partial(peers.floor, bench, topic, records))
+    trials: list[tuple[Row, Trial]] = [(Row(suite, case, "", "floor"), partial(peers.floor, bench, topic, records))]
     for job in filter(setting.jobs.__contains__, bench.options.jobs):
         question = Question(job, setting.window)
-        bench.measure(Row(suite, case, job, "weirstat"), partial(weirstat.on_kafka, bench, question, topic, file))
+        trials.append((Row(suite, case, job, "weirstat"), partial(weirstat.on_kafka, bench, question, topic, file)))
         for rival in rivals:
-            bench.measure(Row(suite, case, job, rival), partial(peers.on_kafka, bench, rival, question, topic, file))
+            trials.append((Row(suite, case, job, rival), partial(peers.on_kafka, bench, rival, question, topic, file)))
+    bench.measure_in_turn(trials)

@@ -36,5 +36,7 @@ def shapes(bench: Bench) -> None:
 def _against_duckdb(bench: Bench, suite: str, case: str, file: File, window: Window) -> None:
     file.warm()
     for job in bench.options.jobs:
-        for system, trial in (("weirstat", weirstat.on_file), ("duckdb", peers.duckdb)):
-            bench.measure(Row(suite, case, job, system), partial(trial, bench, Question(job, window), file))
+        bench.measure_in_turn(
+            (Row(suite, case, job, system), partial(trial, bench, Question(job, window), file))
+            for system, trial in (("weirstat", weirstat.on_file), ("duckdb", peers.duckdb))
+        )
