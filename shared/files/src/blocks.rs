@@ -16,6 +16,7 @@ use crate::unpack::{Bytes, LoneReturns};
 /// Small enough to stay in a core's cache while it is parsed.
 pub const BLOCK_BYTES: usize = 256 << 10;
 
+/// How many bytes ahead of a record its block is asked for from memory.
 const READ_AHEAD: usize = 1024;
 
 pub trait Cut: Send {
@@ -102,13 +103,13 @@ impl Block {
         // There is one call of `visit`, so that it is inlined.
         loop {
             let (place, record) = if !rest.is_empty() {
-                let ((row, length), place) = match quoting {
+                let ((row, taken), place) = match quoting {
                     None => (row_before(rest, breaks.next().map(|&at| at as usize + rest.len() - length)), line),
                     Some(_) => (next_row(rest, quoting), line),
                 };
-                line += if quoting.is_some() { count_lines(&rest[..length]) } else { 1 };
-                rest = &rest[length..];
-                // Another thread has read them, mostly on another core.
+                line += if quoting.is_some() { count_lines(&rest[..taken]) } else { 1 };
+                rest = &rest[taken..];
+                // Another thread has read the block, mostly on another core.
                 rest.get(READ_AHEAD..).and_then(<[u8]>::first_chunk::<128>).into_iter().for_each(prefetch);
                 if is_blank(row, separator) || header.is_some_and(|header| header::repeats(header, row)) {
                     continue;
